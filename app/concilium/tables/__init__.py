@@ -1,0 +1,1 @@
+"""Reading files, the column schema, checks before training, and the encoding of cases."""

@@ -1,0 +1,172 @@
+"""One case, as a caller sends it, to one row of numbers. This runs on every prediction."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import NamedTuple
+
+from concilium.errors import InvalidInput
+from concilium.tables.schema import Feature, Notice
+from concilium.tables.spelling import fold, listing, nearest
+
+# Trees compare in single precision, where anything larger is infinite.
+LARGEST = 1e38
+
+
+class Case(NamedTuple):
+    """In `row` a category is its index in `Feature.categories`, and NaN is missing."""
+
+    row: list[float]
+    notices: Sequence[Notice]
+
+
+class CaseEncoder:
+    """`unused` names the training file's other columns, which a case may hold to no effect."""
+
+    def __init__(self, features: Sequence[Feature], unused: Iterable[str] = ()) -> None:
+        fields = [
+            _NumberField(feature) if feature.type == "number" else _CategoryField(feature)
+            for feature in features
+        ]
+        self._plan = [(field.name, field.low, field.high, field) for field in fields]
+        self._names = dict.fromkeys(feature.name for feature in features)
+        self._known = frozenset([*self._names, *unused])
+
+    def encode(self, values: Mapping[str, object]) -> Case:
+        if len(values) != len(self._plan) and not self._known.issuperset(values):
+            raise self._wrong_keys(values)
+        row: list[float] = []
+        notices: list[Notice] = []
+        try:
+            for name, low, high, field in self._plan:
+                value = values[name]
+                if type(value) is float and low <= value <= high:
+                    row.append(value)
+                else:
+                    row.append(field.encode(value, notices))
+        except KeyError:
+            raise self._wrong_keys(values) from None
+        if notices and all(map(math.isnan, row)):
+            raise InvalidInput("Every feature is null: give at least one value.", field="features")
+        return Case(row, notices)
+
+    def _wrong_keys(self, values: Mapping[str, object]) -> InvalidInput:
+        absent = [name for name in self._names if name not in values]
+        for key in values:
+            if key not in self._known:
+                return InvalidInput(
+                    f"'{key[:80]}' is not a feature of this model. "
+                    f"The nearest name is '{nearest(key, self._names)}'."
+                    + (f" Left out: {listing(absent)}." if absent else ""),
+                    field=key[:80],
+                )
+        return InvalidInput(
+            f"The case leaves out {listing(absent)}. Send null for a value that is not known.",
+            field=absent[0],
+        )
+
+
+class _Field:
+    # Floats in this range need no second look. It is empty unless a subclass widens it.
+    low, high = math.inf, -math.inf
+
+    def __init__(self, feature: Feature, accepts: str) -> None:
+        self.name = feature.name
+        self._accepts = accepts
+        self._missing_codes = {fold(code) for code in feature.missing_values or ()}
+        self._missing = Notice(
+            feature=self.name, code="missing", message=f"'{self.name}' has no value in this case."
+        )
+
+    def encode(self, value: object, notices: list[Notice]) -> float:
+        if value is None or (self._missing_codes and _key(value) in self._missing_codes):
+            notices.append(self._missing)
+            return math.nan
+        return self._present(value, notices)
+
+    def _present(self, value: object, notices: list[Notice]) -> float:
+        raise NotImplementedError
+
+    def _refusal(self) -> InvalidInput:
+        return InvalidInput(f"'{self.name}' accepts {self._accepts}, or null.", field=self.name)
+
+
+class _NumberField(_Field):
+    def __init__(self, feature: Feature) -> None:
+        super().__init__(feature, describe_limits(feature))
+        self._lowest, self._highest = accepted_range(feature)
+        self._usual = _usual_range(feature)
+        if not self._missing_codes:
+            self.low = max(self._lowest, self._usual[0])
+            self.high = min(self._highest, self._usual[1])
+        unit = f" {feature.unit}" if feature.unit else ""
+        self._far = Notice(
+            feature=self.name,
+            code="out_of_range",
+            message=f"'{self.name}' is far outside the range that the model was trained on "
+            f"({feature.min} to {feature.max}{unit}). Check the value and its unit.",
+        )
+
+    def _present(self, value: object, notices: list[Notice]) -> float:
+        if isinstance(value, bool) or not isinstance(value, int | float | Real):
+            raise self._refusal()
+        if not self._lowest <= value <= self._highest:
+            raise self._refusal()
+        if not self._usual[0] <= value <= self._usual[1]:
+            notices.append(self._far)
+        return float(value)
+
+
+class _CategoryField(_Field):
+    def __init__(self, feature: Feature) -> None:
+        categories = feature.categories or []
+        super().__init__(feature, f"one of {listing(categories)}")
+        self._codes = {
+            spelling: float(code)
+            for code, category in enumerate(categories)
+            for spelling in (fold(category), category)
+        }
+
+    def _present(self, value: object, notices: list[Notice]) -> float:
+        code = self._codes.get(value) if type(value) is str else None
+        if code is None:
+            code = self._codes.get(_key(value))
+        if code is None:
+            raise self._refusal()
+        return code
+
+
+def accepted_range(feature: Feature) -> tuple[float, float]:
+    low, high = feature.limits or (None, None)
+    return (-LARGEST if low is None else low, LARGEST if high is None else high)
+
+
+def describe_limits(feature: Feature) -> str:
+    low, high = feature.limits or (None, None)
+    bounds = [
+        f"{word} {end:g}" for word, end in [("from", low), ("up to", high)] if end is not None
+    ]
+    return " ".join(["a finite number", *bounds, *([f"({feature.unit})"] if feature.unit else [])])
+
+
+def _usual_range(feature: Feature) -> tuple[float, float]:
+    """Half the training range beyond each end; for a positive quantity, within a factor too.
+
+    A wrong unit scales a value, so a weight in tonnes is far below the range while still above 0.
+    """
+    if feature.min is None or feature.max is None:
+        return -LARGEST, LARGEST
+    margin = (feature.max - feature.min) / 2
+    floor = feature.min / 3 if feature.min > 0 else -math.inf
+    if feature.min == 0:
+        floor = 0
+    return max(feature.min - margin, floor), feature.max + margin
+
+
+def _key(value: object) -> str:
+    """What a category or a code for missing is looked up by; empty for what can be neither."""
+    if isinstance(value, str | bool):
+        return fold(str(value))
+    if isinstance(value, int | float | Real) and -LARGEST <= value <= LARGEST:
+        return str(int(float(value))) if isinstance(value, float) and value % 1 == 0 else str(value)
+    return ""

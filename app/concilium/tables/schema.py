@@ -1,0 +1,118 @@
+"""What a table's columns are, and what a user may say about them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+
+FeatureType = Literal["number", "category"]
+# One end may be open: [0, null].
+Limits = tuple[FiniteFloat | None, FiniteFloat | None]
+ShortText = Annotated[str, Field(max_length=500)]
+
+
+class Notice(BaseModel):
+    """A warning about a dataset or a case."""
+
+    model_config = ConfigDict(frozen=True)
+
+    feature: str | None = None
+    code: str
+    message: str
+
+
+class Feature(BaseModel):
+    """One input of a model, as it was in the training table."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    type: FeatureType
+    missing: int = Field(0, description="Rows with no value.")
+    categories: list[str] | None = None
+    min: float | None = None
+    max: float | None = None
+    unit: str | None = None
+    limits: Limits | None = Field(None, description="A value outside them is refused.")
+    missing_values: list[str] | None = Field(None, description="Codes that stand for no value.")
+    informative_missing: bool | None = Field(
+        None, description="Whether the model may learn from the absence of a value."
+    )
+
+
+class Schema(BaseModel):
+    """The columns of a dataset, and so of every model trained on it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    target: str
+    classes: list[str]
+    normal: list[str] = []
+    features: list[Feature]
+    patient: str | None = None
+    unused: list[str] = Field(
+        [], description="The file's other columns. A case may hold them, to no effect."
+    )
+
+
+class Options(BaseModel):
+    """A misspelt option is refused; a code may be typed as a number or as text."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+class ColumnOptions(Options):
+    """What the file cannot say about one column."""
+
+    type: FeatureType | None = Field(None, description="Also keeps a column that was left out.")
+    missing_values: list[ShortText] = Field([], max_length=100)
+    informative_missing: bool = False
+    limits: Limits | None = None
+    unit: ShortText | None = None
+    censored: Literal["limit", "missing"] | None = Field(
+        None, description="Read a result such as <0.3 as its limit, or as missing."
+    )
+
+    @model_validator(mode="after")
+    def _limits_ascend(self) -> Self:
+        low, high = self.limits or (None, None)
+        if low is not None and high is not None and low > high:
+            raise ValueError("limits are [lowest, highest]")
+        return self
+
+
+class Labels(Options):
+    """Changes to the target's classes. Renaming two labels to one name merges them."""
+
+    rename: dict[ShortText, ShortText] = Field({}, max_length=1000)
+    exclude: list[ShortText] = Field(
+        [], max_length=1000, description='Labels whose rows are dropped; "" drops unlabelled rows.'
+    )
+    normal: list[ShortText] = Field(
+        [], max_length=1000, description="Risk is one minus the probability of these classes."
+    )
+
+
+class ReadOptions(Options):
+    """Overrides of what the reader would work out from the file."""
+
+    sheet: ShortText | None = None
+    encoding: ShortText | None = None
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    header_row: int | None = Field(
+        None, ge=0, le=1_000_000, description="Counted from 1; 0 if the file has no header."
+    )
+
+
+class DatasetOptions(Options):
+    target: str
+    patient: str | None = None
+    patient_pattern: ShortText | None = Field(
+        None, description="A regular expression that finds the patient within that column."
+    )
+    ignore: list[str] = []
+    columns: dict[str, ColumnOptions] = {}
+    labels: Labels = Labels()
+    read: ReadOptions = ReadOptions()
