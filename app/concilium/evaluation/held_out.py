@@ -1,0 +1,35 @@
+"""What a model said about rows that it had not seen: the only input of a report."""
+
+from dataclasses import dataclass, field
+
+from concilium.arrays import Bools, Floats, Ints
+from concilium.tables.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    dataset: Dataset
+    probabilities: Floats
+    """(rows, classes), in the order of `dataset.schema.classes`."""
+    sets: Bools | None = None
+    """(rows, classes): the prediction sets."""
+    flags: Bools | None = None
+    """(rows,): whether the operating point raised its flag."""
+    folds: Ints | None = None
+    """(rows,): the fold that held each row out. None for an external dataset."""
+    baseline: Floats | None = None
+    """(rows, classes): a plain logistic model on the same folds."""
+    importance: Floats | None = None
+    """(folds, features): the rise in log loss when a feature is shuffled."""
+    diversity: dict[str, float | None] | None = None
+    notes: list[str] = field(default_factory=list)
+    coverage: float | None = None
+    """The share of each class that the sets promise to hold."""
+    uncalibrated: list[str] = field(default_factory=list)
+    """Classes with too few rows to calibrate their sets."""
+    flagged_classes: list[str] = field(default_factory=list)
+    """The classes that a flag is meant to catch. By default, all that are not normal."""
+    prevalence: dict[str, float] | None = None
+    """Each class's share at the site of use. Rows are weighted to match it."""
+    overlap: int | None = None
+    """For an external dataset, how many of its rows are in the training set too."""
