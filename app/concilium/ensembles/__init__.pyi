@@ -1,0 +1,1 @@
+from .bagging import Bagging as Bagging

@@ -1,0 +1,106 @@
+"""The scikit-learn contract, for any method that can fit a `PackedEnsemble`."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import fields
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import TypeAdapter, ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from concilium.arrays import Floats
+from concilium.ensembles.packed.ensemble import PackedEnsemble, Votes
+from concilium.ensembles.parameters import parameters
+from concilium.ensembles.task import Task
+from concilium.errors import InvalidInput
+
+LARGEST = 1e38
+"""Trees are fitted in float32, where a larger value would overflow."""
+
+
+@parameters
+class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    random_state: Any = None
+    n_jobs: int | None = None
+
+    @abstractmethod
+    def _fit(self, task: Task) -> PackedEnsemble: ...
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with the same `groups` value, such as one patient's, always share an inner fold."""
+        self._check_parameters()
+        task = self._task(X, y, groups)
+        # BLAS sums in an order that depends on its thread count; members stop early by design.
+        with _thread_pools().limit(limits=1, user_api="blas"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes is greater")
+            self.packed_ = self._fit(task)
+        return self
+
+    def vote(self, X: ArrayLike) -> Votes:
+        """Every member's probabilities and share, and the answer that they give together."""
+        cases = self._cases(X)
+        return self.packed_.vote(cases)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        cases = self._cases(X)
+        return self.packed_.predict_proba(cases)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        chosen = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[chosen])
+
+    def _task(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Task:
+        rows, labels = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(labels)
+        self.classes_, indices = np.unique(labels, return_inverse=True)
+        owners = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        if owners is not None and owners.shape != indices.shape:
+            raise InvalidInput("groups must hold one value for each row", field="groups")
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        rows = rows.clip(-LARGEST, LARGEST)
+        return Task(rows, indices, len(self.classes_), owners, rng, self.n_jobs)
+
+    def _cases(self, X: Any) -> Any:
+        # scikit-learn's checks take ten times as long as scoring one case, so sound input skips them.
+        if (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and hasattr(self, "packed_")
+            and not hasattr(self, "feature_names_in_")
+            and X.shape[1:] == (self.n_features_in_,)
+            and len(X)
+            and np.isfinite(X).all()
+        ):
+            return X
+        check_is_fitted(self, "packed_")
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def _check_parameters(self) -> None:
+        for name, adapter in _adapters(type(self)).items():
+            value = getattr(self, name)
+            try:
+                plain = value.item() if isinstance(value, np.generic) else value
+                adapter.validate_python(plain, strict=True)
+            except ValidationError as error:
+                reasons = ", or ".join(problem["msg"] for problem in error.errors())
+                raise InvalidInput(f"{name}: {reasons}", field=name) from None
+
+
+@cache
+def _adapters(estimator: Any) -> dict[str, TypeAdapter[Any]]:
+    return {field.name: TypeAdapter(field.type) for field in fields(estimator)}
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding the loaded libraries takes milliseconds, so it is done once."""
+    return ThreadpoolController()

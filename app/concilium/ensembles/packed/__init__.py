@@ -1,0 +1,1 @@
+"""Fitted members as flat arrays, scored by compiled kernels. Needs only numpy and numba."""
