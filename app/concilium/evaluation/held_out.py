@@ -1,6 +1,9 @@
 """What a model said about rows that it had not seen: the only input of a report."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
 
 from concilium.arrays import Bools, Floats, Ints
 from concilium.tables.dataset import Dataset
@@ -33,3 +36,27 @@ class HeldOut:
     """Each class's share at the site of use. Rows are weighted to match it."""
     overlap: int | None = None
     """For an external dataset, how many of its rows are in the training set too."""
+
+    @cached_property
+    def predicted(self) -> Ints:
+        return np.asarray(self.probabilities.argmax(axis=1))
+
+    @property
+    def weights(self) -> Floats | None:
+        """Row weights that give each class its stated share."""
+        if self.prevalence is None:
+            return None
+        y = self.dataset.y
+        shares = np.array([self.prevalence[name] for name in self.dataset.schema.classes])
+        return np.asarray(shares[y] / np.bincount(y)[y])
+
+    @property
+    def classes_to_catch(self) -> list[str]:
+        """Empty where nobody has said which classes are disease."""
+        schema = self.dataset.schema
+        abnormal = [name for name in schema.classes if name not in schema.normal]
+        return self.flagged_classes or (abnormal if schema.normal else [])
+
+    def among(self, classes: list[str]) -> Bools:
+        """(classes,): which are among those named."""
+        return np.array([name in classes for name in self.dataset.schema.classes])

@@ -1,16 +1,58 @@
-"""The headline metrics."""
+"""The headline metrics, for any number of classes."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from concilium.arrays import Floats
-from concilium.evaluation.resampling import Figure, Sample
+from concilium.arrays import Bools, Floats
+from concilium.evaluation.calibration import calibration_slope, log_of
+from concilium.evaluation.discrimination import auroc
+from concilium.evaluation.resampling import JEFFREYS, Figure, Sample
 
 
 def measure(sample: Sample, probabilities: Floats) -> dict[str, Figure]:
-    truth = sample.y[:, None] == np.arange(probabilities.shape[1])
-    squared_error = ((probabilities - truth) ** 2).sum(axis=1)
-    return {
-        "log_loss": sample.mean(-np.log(np.maximum(probabilities[truth], 1e-6))),
-        "brier": sample.mean(squared_error / (2 if truth.shape[1] == 2 else 1)),
-        "accuracy": sample.mean(probabilities.argmax(axis=1) == sample.y),
+    """Every metric that these rows can give."""
+    correct = probabilities.argmax(axis=1) == sample.y
+    figures = {
+        "log_loss": _expected_loss(sample, -log_of(probabilities)),
+        "auroc": _mean_auroc(sample, probabilities),
+        "brier": _expected_loss(sample, _squared_errors(probabilities)),
+        "accuracy": sample.rate(correct),
+        "balanced_accuracy": _balanced_accuracy(sample, correct),
+        "calibration_slope": calibration_slope(sample, sample.y, probabilities),
     }
+    return {name: figure for name, figure in figures.items() if figure}
+
+
+def _squared_errors(probabilities: Floats) -> Floats:
+    """The Brier score for each class that a row might have; halved for two, as is usual."""
+    errors = (probabilities**2).sum(axis=1, keepdims=True) - 2 * probabilities + 1
+    return np.asarray(errors / (2 if probabilities.shape[1] == 2 else 1))
+
+
+def _expected_loss(sample: Sample, losses: Floats) -> Figure:
+    """`losses` is (rows, classes): what each row would cost if it had that class."""
+    ranked = np.sort(losses, axis=1)
+    # The imagined patients: a typical row if its first choice is right, and if its second is.
+    ends = sample.average(ranked[:, 0]), sample.average(ranked[:, 1])
+    figure = sample.mean(losses[np.arange(len(losses)), sample.y], ends)
+    return replace(figure, bounds=(0, np.inf))
+
+
+def _mean_auroc(sample: Sample, probabilities: Floats) -> Figure | None:
+    """Each class that is present against the rest, averaged."""
+    present = np.unique(sample.y).tolist()
+    if probabilities.shape[1] == 2:
+        present = [1]
+    prior = JEFFREYS / len(present)
+    each = [auroc(sample, sample.y == k, probabilities[:, k], prior, stream=k) for k in present]
+    return Figure.average(found) if (found := [figure for figure in each if figure]) else None
+
+
+def _balanced_accuracy(sample: Sample, correct: Bools) -> Figure:
+    # The classes share one prior: a whole one each would drag many small classes towards a half.
+    classes = [sample.y == k for k in np.unique(sample.y)]
+    prior = JEFFREYS / len(classes)
+    return Figure.average(
+        [sample.take(rows).rate(correct[rows], prior, k) for k, rows in enumerate(classes)]
+    )

@@ -58,7 +58,9 @@ class ClassReport(Rates):
 
     name: str
     rows: int
-    predicted: int
+    predicted: int = Field(description="Rows for which it is the most probable class")
+    share: Estimate
+    expected_share: float = Field(description="Its mean probability")
     auroc: Estimate | None
     calibration_slope: Estimate | None
     calibration: list[CalibrationBin]
@@ -121,8 +123,8 @@ class Baseline(Part):
 
 class Report(Part):
     format: Literal[1] = 1
-    summary: list[str]
-    warnings: list[Caution]
+    summary: list[str] = []
+    warnings: list[Caution] = []
     design: Design
     metrics: Metrics
     classes: list[ClassReport] = []
