@@ -1,0 +1,1 @@
+"""From a recipe to a fitted model, and from a case to its answer."""

@@ -1,0 +1,116 @@
+"""Fitting members and their calibration on some of a dataset's folds."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from math import comb
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from concilium.arrays import Bools, Floats
+from concilium.diagnosis.calibration import Calibration
+from concilium.diagnosis.calibration_fit import fit_calibration, keep_calibration
+from concilium.diagnosis.decisions import Cutoffs
+from concilium.diagnosis.methods import METHODS
+from concilium.diagnosis.preprocessing import Preprocessor
+from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.voter import Voter, over_all_classes
+from concilium.ensembles.splits import stratified_folds
+from concilium.errors import InvalidInput
+from concilium.tables.dataset import Dataset
+
+N_FOLDS = 5
+_FEWEST_FOLDS = 3  # One to train on, one to calibrate on and one to test on.
+
+LeftOut = frozenset[int]
+
+
+class Members(NamedTuple):
+    voter: Voter
+    left_out: LeftOut
+    out_of_fold: Floats | None  # for the training rows, if the method calibrates itself
+
+
+class Fitted(NamedTuple):
+    voter: Voter
+    calibration: Calibration
+    cutoffs: Cutoffs
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return self.calibration.apply(self.voter.predict_proba(X))
+
+
+class Fitter:
+    """The inner folds of a fit are the outer folds that it trains on.
+
+    So members fitted without folds i and j calibrate two models, the one tested on i and the
+    one tested on j, and a whole nested validation takes 16 fits instead of 36.
+    """
+
+    def __init__(self, dataset: Dataset, recipe: Recipe, on_fit: Callable[[int], None]) -> None:
+        """`on_fit` is told after each fit how many fits a whole validation takes."""
+        recipe.check(dataset.schema)
+        if len(np.unique(dataset.y)) < 2:
+            raise InvalidInput("Training needs rows of at least two classes.", field="target")
+        self.dataset, self.recipe, self._on_fit = dataset, recipe, on_fit
+        self.folds = stratified_folds(dataset.y, dataset.groups, N_FOLDS, recipe.seed)
+        self.n_folds = int(self.folds.max()) + 1
+        if self.n_folds < _FEWEST_FOLDS:
+            raise InvalidInput(
+                f"Training needs at least {_FEWEST_FOLDS} different patients (or, where no patient "
+                f"column is declared, different rows), and this dataset has {self.n_folds}."
+            )
+        self._votes: dict[LeftOut, Floats] = {}
+        self._locks: dict[LeftOut, Lock] = defaultdict(Lock)
+
+    def members(self, *left_out: int, n_jobs: int = 1) -> Members:
+        """Preprocessing and members, fitted on all folds but these."""
+        key = frozenset(left_out)
+        training = self.dataset.take(self._rows(key))
+        learned = np.array(list(training.class_counts.values())) > 0
+        preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
+        params = METHODS[self.recipe.method].model_validate(self.recipe.params)
+        estimator = params.build(self.recipe.seed, n_jobs)
+        estimator.fit(Z, training.y, groups=training.groups)
+        voter = Voter(preprocessor, estimator.packed_, learned)
+        if (own := getattr(estimator, "oof_probabilities_", None)) is not None:
+            self._on_fit(1 + self.n_folds)
+            return Members(voter, key, over_all_classes(own, learned))
+        self._votes[key] = np.zeros((len(self.folds), len(learned)))
+        self._votes[key][~self._rows(key)] = voter.predict_proba(self.dataset.X[~self._rows(key)])
+        self._on_fit(1 + self.n_folds + comb(self.n_folds, 2))
+        return Members(voter, key, None)
+
+    def calibrate(self, members: Members) -> Fitted:
+        """Calibration and cutoffs, from out-of-fold votes on the members' own training rows."""
+        training = self.dataset.take(self._rows(members.left_out))
+        if members.out_of_fold is None:
+            votes = self._out_of_fold(members.left_out)
+            calibration = fit_calibration(votes, training)
+        else:
+            votes, calibration = members.out_of_fold, keep_calibration(training)
+        cutoffs = Cutoffs.fit(calibration.apply(votes), training, self.recipe)
+        return Fitted(members.voter, calibration, cutoffs)
+
+    def _out_of_fold(self, left_out: LeftOut) -> Floats:
+        votes = np.zeros((len(self.folds), len(self.dataset.schema.classes)))
+        # Each thread starts past its own fold, and so seldom waits for a fit that another needs.
+        for fold in np.roll(range(self.n_folds), -max(left_out, default=0)).tolist():
+            if fold not in left_out:
+                rows = self.folds == fold
+                votes[rows] = self._votes_without(left_out | {fold})[rows]
+        return votes[self._rows(left_out)]
+
+    def _votes_without(self, left_out: LeftOut) -> Floats:
+        """(all rows, classes), of which only the rows in the folds left out mean anything."""
+        present = np.unique(self.dataset.y[self._rows(left_out)])
+        if len(present) == 1:
+            return np.eye(len(self.dataset.schema.classes))[np.repeat(present, len(self.folds))]
+        with self._locks[left_out]:
+            if left_out not in self._votes:
+                self.members(*left_out)
+        return self._votes[left_out]
+
+    def _rows(self, left_out: LeftOut) -> Bools:
+        return ~np.isin(self.folds, list(left_out))

@@ -1,0 +1,36 @@
+"""A training job's progress, counted in fits."""
+
+from collections.abc import Callable
+from threading import Lock
+
+Progress = Callable[[float, str], None]
+
+_FITTING = 0.8
+_TESTING = 0.1
+
+
+class Meter:
+    """Calls `report` with a share that never falls, from one thread at a time."""
+
+    def __init__(self, report: Progress) -> None:
+        self._report = report
+        self._lock = Lock()
+        self._share = 0.0
+
+    def fitted(self, fits_in_all: int) -> None:
+        self._advance(_FITTING / fits_in_all, "Fitting and cross-validating")
+
+    def tested(self, n_folds: int) -> None:
+        self._advance(_TESTING / n_folds, "Fitting and cross-validating")
+
+    def reach(self, share: float, stage: str) -> None:
+        self._advance(max(share - self._share, 0), stage)
+
+    def _advance(self, step: float, stage: str) -> None:
+        with self._lock:
+            self._share = round(self._share + step, 6)
+            self._report(self._share, stage)
+
+
+def ignore_progress(share: float, stage: str) -> None:
+    """The default, for callers who do not watch."""

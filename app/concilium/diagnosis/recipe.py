@@ -1,0 +1,124 @@
+"""Everything that a user chooses about a model. With a dataset, it determines the model."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS
+from concilium.errors import InvalidInput
+from concilium.tables.schema import Schema, ShortText
+from concilium.tables.spelling import listing
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Cost = Annotated[float, Field(ge=1e-9, le=1e12)]
+
+# Room for shares rounded by hand, such as three times 0.33.
+_ROUNDING = 0.0101
+
+
+class _Choices(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class Costs(_Choices):
+    """The harm of each kind of mistake, in any one unit."""
+
+    false_negative: Cost
+    false_positive: Cost
+
+
+class OperatingPoint(_Choices):
+    """When an answer raises its flag. Give one of `sensitivity`, `specificity` and `costs`."""
+
+    sensitivity: Share | None = None
+    specificity: Share | None = None
+    costs: Costs | None = None
+    positive: list[ShortText] = Field(
+        [], description="The classes to catch. By default, all that are not marked normal."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if [self.sensitivity, self.specificity, self.costs].count(None) != 2:
+            raise ValueError("give exactly one of sensitivity, specificity and costs")
+        return self
+
+
+class Recipe(_Choices):
+    method: str = Field(DEFAULT_METHOD, json_schema_extra={"enum": list(METHODS)})
+    params: dict[str, Any] = Field({}, description="The method's own parameters.")
+    seed: int = Field(0, ge=0, lt=2**32)
+    operating_point: OperatingPoint | None = None
+    coverage: float = Field(
+        0.9, ge=0.5, lt=1, description="How often a prediction set holds the true class."
+    )
+    subgroups: list[ShortText] = Field(
+        [], max_length=20, description="Features by which the report splits its figures."
+    )
+    prevalence: dict[ShortText, float] | None = Field(
+        None, description="Each class's share where the model is used, if not the table's."
+    )
+
+    @field_validator("method")
+    @classmethod
+    def _is_known(cls, method: str) -> str:
+        if method not in METHODS:
+            raise ValueError(f"choose one of {', '.join(METHODS)}")
+        return method
+
+    @field_validator("params")
+    @classmethod
+    def _suit_the_method(cls, params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if "method" not in info.data:
+            return params
+        checked = METHODS[info.data["method"]].model_validate(params)
+        return checked.model_dump(mode="json", exclude_unset=True)
+
+    def check(self, schema: Schema) -> None:
+        """Refuse what does not suit this dataset, before any training."""
+        features = [feature.name for feature in schema.features]
+        _require_known(self.subgroups, features, "subgroups", "features")
+        self.flagged_classes(schema)
+        self.stated_shares(schema)
+
+    def flagged_classes(self, schema: Schema) -> list[str]:
+        """The classes that the flag is meant to catch; none without an operating point."""
+        if self.operating_point is None:
+            return []
+        named, field = self.operating_point.positive, "operating_point.positive"
+        _require_known(named, schema.classes, field, "classes")
+        wanted = named or set(schema.classes) - set(schema.normal)
+        flagged = [label for label in schema.classes if label in wanted]
+        if not 0 < len(flagged) < len(schema.classes):
+            raise InvalidInput(
+                f"The flag must catch some but not all of {listing(schema.classes)}. Name them in "
+                f"{field}, or mark the others in the dataset's labels.normal.",
+                field=field,
+            )
+        return flagged
+
+    def stated_shares(self, schema: Schema) -> list[float] | None:
+        """`prevalence` in the order of the classes. One class may be left to take the rest."""
+        if self.prevalence is None:
+            return None
+        _require_known(self.prevalence, schema.classes, "prevalence", "classes")
+        rest = 1 - sum(self.prevalence.values())
+        shares = [self.prevalence.get(label, rest) for label in schema.classes]
+        if (
+            len(self.prevalence) < len(shares) - 1
+            or not all(1e-9 <= share < 1 for share in shares)
+            or abs(sum(shares) - 1) > _ROUNDING
+        ):
+            raise InvalidInput(
+                f"prevalence needs a share above 0 for each of {listing(schema.classes)}, adding "
+                "up to 1. One class may be left out, and takes the rest.",
+                field="prevalence",
+            )
+        return [share / sum(shares) for share in shares]
+
+
+def _require_known(names: Iterable[str], known: list[str], field: str, kind: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        message = f"{field} names {listing(unknown)}, but the {kind} are {listing(known)}."
+        raise InvalidInput(message, field=field)

@@ -1,0 +1,49 @@
+"""Why a person should look at an answer before acting on it."""
+
+from collections.abc import Sequence
+
+from concilium.arrays import Floats
+from concilium.tables.schema import Notice, Schema
+from concilium.tables.spelling import listing
+
+SEVERAL = "more than one diagnosis remains plausible"
+OVERRULED = "the prediction differs from the members' majority"
+DIVIDED = "the members are divided"
+UNUSUAL = "this combination of values is unlike the training rows"
+MISSING = "an important value is missing"
+OUT_OF_RANGE = "a value is far outside the training range"
+
+_CLEAR_MAJORITY = 0.6
+# Missing values matter once the model's reliance on them reaches either of these.
+_MUCH_RELIANCE = 0.05
+_SHARE_OF_LEADING = 0.5
+
+
+class Reviewer:
+    def __init__(self, schema: Schema, reliance: Floats) -> None:
+        names = [feature.name for feature in schema.features]
+        self._reliance = dict(zip(names, reliance.tolist(), strict=True))
+        self._much = min(_MUCH_RELIANCE, _SHARE_OF_LEADING * float(reliance.max()))
+
+    def of_values(self, notices: Sequence[Notice]) -> list[str]:
+        reasons = []
+        missing = {name: self._reliance[name] for name in _named(notices, "missing")}
+        if missing and sum(missing.values()) >= self._much:
+            leading = sorted(missing, key=lambda name: -missing[name])
+            reasons.append(f"{MISSING}: {listing([name for name in leading if missing[name]])}")
+        if far := _named(notices, "out_of_range"):
+            reasons.append(f"{OUT_OF_RANGE}: {listing(far)}")
+        return reasons
+
+
+def of_votes(tally: list[int], predicted: int) -> list[str]:
+    """`tally` is how many members voted for each class."""
+    most = max(tally)
+    reasons = [OVERRULED] if tally[predicted] < most else []
+    if most < _CLEAR_MAJORITY * sum(tally):
+        reasons.append(DIVIDED)
+    return reasons
+
+
+def _named(notices: Sequence[Notice], code: str) -> list[str]:
+    return [notice.feature for notice in notices if notice.code == code and notice.feature]

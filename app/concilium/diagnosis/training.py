@@ -1,0 +1,76 @@
+"""From a dataset and a recipe to a model, and to a report on rows that it had not seen."""
+
+from importlib.metadata import version
+from platform import python_version
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from concilium.diagnosis.explanation import typical_row
+from concilium.diagnosis.fitting import Fitted, Fitter
+from concilium.diagnosis.importance import reliance
+from concilium.diagnosis.model import Model
+from concilium.diagnosis.novelty import Novelty
+from concilium.diagnosis.outer_loop import hold_out_each_fold, require_testable
+from concilium.diagnosis.progress import Meter, Progress, ignore_progress
+from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.validation import report_for
+from concilium.evaluation.held_out import HeldOut
+from concilium.evaluation.report import Report
+from concilium.tables.dataset import Dataset
+
+_LIBRARIES = ("concilium", "lightgbm", "numba", "numpy", "scikit-learn", "scipy")
+
+
+class Trained(NamedTuple):
+    model: Model
+    report: Report
+    held_out: HeldOut  # at the table's own prevalence, whatever the recipe states
+
+
+def train(
+    dataset: Dataset, recipe: Recipe, progress: Progress = ignore_progress, n_jobs: int = 1
+) -> Trained:
+    """The model of `fit_model`, with the report of `cross_validate`. `n_jobs` changes neither."""
+    meter = Meter(progress)
+    meter.reach(0, "Fitting and cross-validating")
+    fitter = Fitter(dataset, recipe, meter.fitted)
+    require_testable(fitter)
+    with threadpool_limits(1):
+        held_out = hold_out_each_fold(fitter, meter, n_jobs)
+        fitted = fitter.calibrate(fitter.members(n_jobs=n_jobs))
+        meter.reach(0.9, "Finishing the model")
+        model = _complete(fitted, dataset, recipe)
+        meter.reach(0.95, "Writing the report")
+        report = report_for(model, held_out)
+    meter.reach(1, "Done")
+    return Trained(model, report, held_out)
+
+
+def fit_model(dataset: Dataset, recipe: Recipe, n_jobs: int = 1) -> Model:
+    """A calibrated model, without the outer loop that a report needs."""
+    fitter = Fitter(dataset, recipe, lambda fits_in_all: None)
+    with threadpool_limits(1):
+        return _complete(fitter.calibrate(fitter.members(n_jobs=n_jobs)), dataset, recipe)
+
+
+def cross_validate(
+    dataset: Dataset, recipe: Recipe, progress: Progress = ignore_progress, n_jobs: int = 1
+) -> HeldOut:
+    """The folds depend on the dataset and the seed alone, so methods can be compared on them."""
+    meter = Meter(progress)
+    fitter = Fitter(dataset, recipe, meter.fitted)
+    require_testable(fitter)
+    with threadpool_limits(1):
+        held_out = hold_out_each_fold(fitter, meter, n_jobs)
+    meter.reach(1, "Done")
+    return held_out
+
+
+def _complete(fitted: Fitted, dataset: Dataset, recipe: Recipe) -> Model:
+    relied_on = reliance(fitted.predict_proba, dataset, recipe.seed)
+    libraries = {"python": python_version(), **{name: version(name) for name in _LIBRARIES}}
+    novelty = Novelty.fit(dataset, relied_on, recipe.seed)
+    return Model(
+        dataset.schema, recipe, libraries, *fitted, novelty, relied_on, typical_row(dataset)
+    )

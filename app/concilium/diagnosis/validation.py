@@ -1,0 +1,74 @@
+"""What a model said about rows that it had not seen, gathered for a report."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from concilium.arrays import Floats
+from concilium.diagnosis.decisions import Decisions
+from concilium.diagnosis.importance import importance
+from concilium.diagnosis.model import Model
+from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.voter import Voter
+from concilium.evaluation.held_out import HeldOut
+from concilium.evaluation.report import Report
+from concilium.evaluation.reporting import build_report
+from concilium.tables.dataset import Dataset
+
+_ROWS_FOR_DIVERSITY = 1000
+
+
+def hold_out(model: Model, dataset: Dataset) -> HeldOut:
+    """The model's answers, as served, for another dataset that is aligned to its schema."""
+    return as_held_out(
+        dataset,
+        model.recipe,
+        model.decide(dataset.X),
+        floors=model.cutoffs.floors,
+        importance=importance(model.predict_proba, dataset, model.recipe.seed)[None],
+        diversity=member_diversity(model.voter, dataset),
+    )
+
+
+def report_for(model: Model, held_out: HeldOut) -> Report:
+    """The report of a trained model, or of its `with_prevalence`, from `Trained.held_out`."""
+    recipe, schema = model.recipe, model.schema
+    if shares := recipe.stated_shares(schema):
+        assert held_out.sets is not None
+        served, sets, flags = model.decider.restate_decisions(
+            Decisions(held_out.probabilities, held_out.sets, held_out.flags)
+        )
+        held_out = replace(
+            held_out,
+            probabilities=served,
+            sets=sets,
+            flags=flags,
+            baseline=None
+            if held_out.baseline is None
+            else model.decider.restate(held_out.baseline),
+            prevalence=dict(zip(schema.classes, shares, strict=True)),
+        )
+    return build_report(held_out, recipe.seed, recipe.subgroups)
+
+
+def as_held_out(
+    dataset: Dataset, recipe: Recipe, decisions: Decisions, floors: Floats, **more: Any
+) -> HeldOut:
+    return HeldOut(
+        dataset,
+        *decisions,
+        coverage=recipe.coverage,
+        uncalibrated=[dataset.schema.classes[k] for k in np.flatnonzero(floors == 0)],
+        flagged_classes=recipe.flagged_classes(dataset.schema),
+        **more,
+    )
+
+
+def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
+    rows = np.random.default_rng(0).permutation(len(dataset.y))[:_ROWS_FOR_DIVERSITY]
+    return {
+        "mean_accuracy": float(
+            (voter.vote(dataset.X[rows]).members.argmax(axis=2) == dataset.y[rows, None]).mean()
+        )
+    }
