@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from concilium import ensembles
 from concilium.ensembles import parameters
+from concilium.errors import InvalidInput
 
 
 class Params(BaseModel):
@@ -14,6 +15,16 @@ class Params(BaseModel):
 
     estimator: ClassVar[str]
     """A name in `concilium.ensembles`, so that scikit-learn is imported only to fit."""
+    declared: ClassVar[Any]
+
+    def check(self, n_classes: int) -> None:
+        """Refuse, before training, values that cannot work together or on this many classes."""
+        values = self.declared(**dict(self))
+        try:
+            if isinstance(values, parameters.CommitteeParameters):
+                values.check(n_classes)
+        except InvalidInput as error:
+            raise InvalidInput(error.message, field=f"params.{error.where['field']}") from None
 
     def build(self, seed: int, n_jobs: int) -> Any:
         return getattr(ensembles, self.estimator)(**dict(self), random_state=seed, n_jobs=n_jobs)
@@ -23,11 +34,19 @@ def _params(estimator: str, declared: Any) -> type[Params]:
     definitions: dict[str, Any] = {f.name: (f.type, f.default) for f in fields(declared)}
     name, summary = f"{estimator}Params", declared.__doc__
     model = create_model(name, __base__=Params, __doc__=summary, **definitions)
-    model.estimator = estimator
+    model.estimator, model.declared = estimator, declared
     return model
 
 
 METHODS: dict[str, type[Params]] = {
     "bagging": _params("Bagging", parameters.BaggingParameters),
+    "adaboost": _params("AdaBoost", parameters.AdaBoostParameters),
+    "arc_x4": _params("ArcX4", parameters.ArcX4Parameters),
+    "multiboost": _params("MultiBoost", parameters.MultiBoostParameters),
+    "mwboost": _params("MWBoost", parameters.MWBoostParameters),
+    "wagging": _params("Wagging", parameters.WaggingParameters),
+    "logitboost": _params("LogitBoost", parameters.LogitBoostParameters),
+    "f_bagging": _params("FBagging", parameters.FBaggingParameters),
+    "stacked_networks": _params("StackedNetworks", parameters.StackedNetworksParameters),
 }
 DEFAULT_METHOD = "bagging"

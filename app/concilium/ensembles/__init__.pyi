@@ -1,1 +1,9 @@
 from .bagging import Bagging as Bagging
+from .bagging import StackedNetworks as StackedNetworks
+from .bagging import Wagging as Wagging
+from .boosting import AdaBoost as AdaBoost
+from .boosting import ArcX4 as ArcX4
+from .boosting import MultiBoost as MultiBoost
+from .boosting import MWBoost as MWBoost
+from .f_bagging import FBagging as FBagging
+from .logitboost import LogitBoost as LogitBoost

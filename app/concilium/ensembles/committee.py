@@ -1,27 +1,101 @@
-"""What most methods share. They differ only in how they weight rows for each member."""
+"""What most methods share. They differ only in how they weight the rows for each member."""
 
+import math
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
+from concilium.arrays import Floats
+from concilium.ensembles import combiners
 from concilium.ensembles.base import Ensemble
-from concilium.ensembles.members import LEARNERS, Draw, Learner
+from concilium.ensembles.members import LEARNERS, Learner, NeighbourLearner
 from concilium.ensembles.packed.ensemble import PackedEnsemble
+from concilium.ensembles.packed.neighbours import Centres, Neighbours
+from concilium.ensembles.packed.parts import Combiner
+from concilium.ensembles.packed.per_case import DISTANCE_RULES, ByDistance, ByVariance
 from concilium.ensembles.packed.voting import fixed_shares
+from concilium.ensembles.panel import Panel
 from concilium.ensembles.parameters import CommitteeParameters, parameters
 from concilium.ensembles.resampling import subsample_size
-from concilium.ensembles.task import Task
+from concilium.ensembles.task import Task, refuse_beyond_memory
+from concilium.ensembles.threshold import split_in_two
+
+LEAST_SAY = 1e-6
+"""The vote of a member no better than chance: if all are, they still share the decision."""
+
+
+def say(error: float, n_rows: int, n_classes: int) -> float:
+    """SAMME's vote. An error counts as half a row at least, so that no member decides alone."""
+    error = min(max(error, 0.5 / n_rows), 1 - 1e-12)
+    return max(math.log((1 - error) / error * max(n_classes - 1, 1)), LEAST_SAY)
 
 
 @parameters
 class Committee(CommitteeParameters, Ensemble):
-    def _size(self, task: Task) -> int:
-        return subsample_size(self.sample_size, len(task.y), self.n_members)
+    @abstractmethod
+    def _grow(self, learner: Learner[Any], size: int) -> Panel:
+        """Fit `n_members` members on `size` rows each."""
 
     def _fit(self, task: Task) -> PackedEnsemble:
+        self.check(task.n_classes)
         learner = LEARNERS[self.member](task, self.max_depth)
-        block = learner.pack(learner.fit_all(self._draws(task)))
-        pool = "average" if self.voting == "average" else "votes"
-        ids = [f"{self.member}-{i}" for i in range(self.n_members)]
-        combiner = fixed_shares(pool, np.ones(self.n_members))
-        return PackedEnsemble([block], combiner, ids, task.X.shape[1], task.n_classes)
+        if self.combiner is None and self.voting in DISTANCE_RULES:
+            NeighbourLearner(task)  # Refuses a large table before any member is fitted.
+        size = subsample_size(self.sample_size, len(task.y), self.n_members)
+        refuse_beyond_memory(self.n_members * learner.cells(size))
+        panel = self._grow(learner, size)
+        kept = np.arange(self.n_members)
+        if self.prune_to is not None and self.prune_to < self.n_members:
+            outputs, y, _ = panel.out_of_fold()
+            kept = combiners.prune(outputs, y, self.prune_to)
+            panel = panel.take(kept)
+        panel, combiner = self._combine(panel)
+        names = [f"{self.member}-{i}" for i in kept]
+        return PackedEnsemble([panel.block], combiner, names, task.X.shape[1], task.n_classes)
+
+    def _combine(self, panel: Panel) -> tuple[Panel, Combiner]:
+        rule = self.combiner or self.voting
+        if rule == "average" or panel.learner.task.n_classes == 1:
+            return panel, fixed_shares("average", np.ones(len(panel.members)))
+        if rule == "threshold":
+            return split_in_two(panel, int(self.threshold_class), self.threshold_recall)
+        if self.combiner or rule == "sequel":
+            return panel, _second_level(rule, panel)
+        return panel, _voting(rule, panel)
+
+
+def _voting(rule: str, panel: Panel) -> Combiner:
+    task, n_members = panel.learner.task, len(panel.members)
+    if rule == "majority":
+        return fixed_shares("votes", np.ones(n_members))
+    if rule == "weighted":
+        return fixed_shares("votes", _says(panel) if panel.says is None else panel.says)
+    if rule == "centres" and panel.centres is not None:
+        unused = np.zeros((n_members, task.n_classes))
+        centres = Centres.of(panel.centres, task.scale, unused, np.eye(n_members, dtype=np.bool_))
+        return ByDistance("average", "inverse_distance", centres)
+    if isinstance(panel.block, Neighbours):
+        return ByDistance("average", rule, panel.block)
+    return ByDistance("average", rule, NeighbourLearner(task).pack(panel.draws))
+
+
+def _says(panel: Panel) -> Floats:
+    task = panel.learner.task
+    errors = task.map(lambda member: panel.learner.mistakes(member).mean(), panel.members)
+    return np.array([say(error, len(task.y), task.n_classes) for error in errors])
+
+
+def _second_level(rule: str, panel: Panel) -> Combiner:
+    outputs, y, replicates = panel.out_of_fold()
+    match rule:
+        case "generalized":
+            return combiners.generalized(outputs, y)
+        case "least_squares":
+            return combiners.least_squares(outputs, y)
+        case "variance":
+            return ByVariance("average", replicates)
+        case "network":
+            return combiners.network(outputs, y, panel.learner.task)
+        case _:
+            return combiners.sequel(outputs, y)

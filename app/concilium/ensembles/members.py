@@ -55,6 +55,10 @@ class Learner(ABC, Generic[Fitted]):
     @abstractmethod
     def pack(self, members: Sequence[Fitted]) -> Block: ...
 
+    def cells(self, n_rows: int) -> int:
+        """The most numbers that a member of `n_rows` rows keeps in memory."""
+        return n_rows
+
     def fit_all(self, draws: Sequence[Draw]) -> list[Fitted]:
         return self.task.map(self.fit, draws)
 
@@ -72,6 +76,10 @@ def fit_tree(model: Any, task: Task, y: Floats | Ints, draw: Draw) -> Any:
 
 
 class TreeLearner(Learner[Tree]):
+    def cells(self, n_rows: int) -> int:
+        leaves = min(n_rows, MAX_LEAVES, 2 ** (self.max_depth or MAX_LEAVES))
+        return n_rows + 2 * leaves * (self.task.n_classes + 3)
+
     def fit(self, draw: Draw) -> Tree:
         model = DecisionTreeClassifier(
             max_depth=self.max_depth,
@@ -107,6 +115,9 @@ class NeighbourLearner(Learner[Draw]):
 
 class DenseLearner(Learner[list[Layer]]):
     hidden: tuple[int, ...] = ()
+
+    def cells(self, n_rows: int) -> int:
+        return n_rows + self.task.X.shape[1] * max((self.task.n_classes, *self.hidden))
 
     @abstractmethod
     def fit_scaled(self, X: Floats, y: Ints, weights: Floats, seed: int) -> list[Layer]: ...

@@ -9,6 +9,8 @@ from typing import Annotated, Literal, TypeVar, dataclass_transform
 
 from pydantic import Field
 
+from concilium.errors import InvalidInput
+
 Class = TypeVar("Class", bound=type)
 
 
@@ -69,6 +71,14 @@ class CommitteeParameters:
         ),
     ] = 0.9
 
+    def check(self, n_classes: int) -> None:
+        if self.combiner != "threshold":
+            return
+        if n_classes > 2:
+            raise InvalidInput("The threshold combiner takes two classes only", field="combiner")
+        if 1 in (self.n_members, self.prune_to):
+            raise InvalidInput("The threshold combiner needs two members or more", field="combiner")
+
 
 @parameters
 class BaggingParameters(CommitteeParameters):
@@ -127,9 +137,14 @@ class FBaggingParameters(CommitteeParameters):
         Field(gt=1, le=5, description="How far clusters overlap. By default set from the table."),
     ] = None
     delta: Annotated[
-        float,
-        Field(ge=0, le=1, description="A row joins clusters within this of its best membership."),
-    ] = 0.2
+        float | None,
+        Field(
+            ge=0,
+            le=1,
+            description="A row joins each cluster whose membership is within this share of its "
+            "best. By default set so that rows join half the clusters, on average.",
+        ),
+    ] = None
 
 
 @parameters

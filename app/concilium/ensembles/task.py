@@ -10,9 +10,20 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from concilium.arrays import Floats, Ints
+from concilium.errors import TooLarge
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+MAX_CELLS = 50_000_000
+
+
+def refuse_beyond_memory(cells: int) -> None:
+    """`cells` is the most numbers that fitting could have to keep."""
+    if cells > MAX_CELLS:
+        raise TooLarge(
+            f"This model could need {cells:,} numbers, and the limit is {MAX_CELLS:,}. "
+            "Lower `n_members`, `sample_size` or `max_depth`."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from concilium.arrays import Floats, NamedArrays
-from concilium.ensembles.packed import dense, neighbours, trees, voting  # noqa: F401 (registers)
+from concilium.ensembles.packed import per_case, second_level, trees  # noqa: F401 (register kinds)
 from concilium.ensembles.packed.parts import Block, Combiner, describe, require, restore
 from concilium.errors import DamagedArtifact, InvalidInput
 

@@ -57,10 +57,13 @@ class Trees(Block):
     def n_members(self) -> int:
         return int(self.owners[-1]) + 1
 
-    def score(self, X: Floats) -> Floats:
-        out = _score(
+    def sums(self, X: Floats) -> Floats:
+        return _score(
             X, self.slots, self.thresholds, self.children, self.values, self.starts, self.owners
         )
+
+    def score(self, X: Floats) -> Floats:
+        out = self.sums(X)
         if self.logits:
             softmax(out.reshape(-1, out.shape[2]))
         return out
