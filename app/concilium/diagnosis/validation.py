@@ -11,12 +11,38 @@ from concilium.diagnosis.importance import importance
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.voter import Voter
+from concilium.errors import InvalidInput
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.report import Report
 from concilium.evaluation.reporting import build_report
 from concilium.tables.dataset import Dataset
 
 _ROWS_FOR_DIVERSITY = 1000
+
+
+def validate(model: Model, external: Dataset, training: Dataset) -> Report:
+    """The model's report on another dataset, without the rows that `training` holds too."""
+    aligned, notices = external.aligned_to(model.schema)
+    seen = np.isin(aligned.row_keys, training.row_keys)
+    if seen.all():
+        raise InvalidInput(
+            "Every row of this dataset is in the model's training set, so none can test it.",
+            field="dataset",
+        )
+    unseen = aligned.take(~seen)
+    notes = [notice.message for notice in notices]
+    if seen.any():
+        notes.append(
+            f"{seen.sum():,} of the dataset's {len(seen):,} rows overlap the training set (their "
+            "feature values are the same), and are left out of every figure."
+        )
+    if shared := _patients(unseen) & _patients(training):
+        notes.append(
+            f"{len(shared):,} patient ids occur in the training set too. If they are the same "
+            "people, the figures flatter the model."
+        )
+    held_out = replace(hold_out(model, unseen), notes=notes, overlap=0)
+    return build_report(held_out, model.recipe.seed, model.recipe.subgroups)
 
 
 def hold_out(model: Model, dataset: Dataset) -> HeldOut:
@@ -72,3 +98,7 @@ def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
             (voter.vote(dataset.X[rows]).members.argmax(axis=2) == dataset.y[rows, None]).mean()
         )
     }
+
+
+def _patients(dataset: Dataset) -> set[str]:
+    return set() if dataset.patients is None else set(dataset.patients)
