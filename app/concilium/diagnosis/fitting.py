@@ -12,7 +12,6 @@ from concilium.arrays import Bools, Floats
 from concilium.diagnosis.calibration import Calibration
 from concilium.diagnosis.calibration_fit import fit_calibration, keep_calibration
 from concilium.diagnosis.decisions import Cutoffs
-from concilium.diagnosis.methods import METHODS
 from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.voter import Voter, over_all_classes
@@ -70,8 +69,7 @@ class Fitter:
         training = self.dataset.take(self._rows(key))
         learned = np.array(list(training.class_counts.values())) > 0
         preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
-        params = METHODS[self.recipe.method].model_validate(self.recipe.params)
-        estimator = params.build(self.recipe.seed, n_jobs)
+        estimator = self.recipe.method_params().build(self.recipe.seed, n_jobs)
         estimator.fit(Z, training.y, groups=training.groups)
         voter = Voter(preprocessor, estimator.packed_, learned)
         if (own := getattr(estimator, "oof_probabilities_", None)) is not None:

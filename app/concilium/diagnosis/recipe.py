@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS
+from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS, Params
 from concilium.errors import InvalidInput
 from concilium.tables.schema import Schema, ShortText
 from concilium.tables.spelling import listing
@@ -75,8 +75,12 @@ class Recipe(_Choices):
         checked = METHODS[info.data["method"]].model_validate(params)
         return checked.model_dump(mode="json", exclude_unset=True)
 
+    def method_params(self) -> Params:
+        return METHODS[self.method].model_validate(self.params)
+
     def check(self, schema: Schema) -> None:
         """Refuse what does not suit this dataset, before any training."""
+        self.method_params().check(len(schema.classes))
         features = [feature.name for feature in schema.features]
         _require_known(self.subgroups, features, "subgroups", "features")
         self.flagged_classes(schema)

@@ -12,6 +12,7 @@ from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.voter import Voter
 from concilium.errors import InvalidInput
+from concilium.evaluation.diversity import diversity
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.report import Report
 from concilium.evaluation.reporting import build_report
@@ -93,11 +94,7 @@ def as_held_out(
 
 def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
     rows = np.random.default_rng(0).permutation(len(dataset.y))[:_ROWS_FOR_DIVERSITY]
-    return {
-        "mean_accuracy": float(
-            (voter.vote(dataset.X[rows]).members.argmax(axis=2) == dataset.y[rows, None]).mean()
-        )
-    }
+    return diversity(voter.vote(dataset.X[rows]).members.argmax(axis=2) == dataset.y[rows, None])
 
 
 def _patients(dataset: Dataset) -> set[str]:

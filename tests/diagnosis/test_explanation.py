@@ -1,0 +1,63 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from concilium.diagnosis.explanation import shapley_values, typical_row
+from concilium.tables.cases import Case
+
+
+def test_contributions_are_the_shapley_values_by_their_definition(model):
+    row = np.array([1.0, 0.5, -0.3, -0.2, (model.typical[4] + 1) % 3, np.nan])
+    explanation = model.explain(Case(row.tolist(), ()))
+    k = model.schema.classes.index(explanation["class"])
+
+    expected = np.zeros(6)
+    for order in permutations(range(6)):
+        path = np.tile(model.typical, (7, 1))
+        for step, feature in enumerate(order, start=1):
+            path[step:, feature] = row[feature]
+        expected[list(order)] += np.diff(model.predict_proba(path)[:, k]) / 720
+
+    found = {part["feature"]: part["contribution"] for part in explanation["contributions"]}
+    assert found == pytest.approx({f"x{j}": expected[j] for j in range(6)}, abs=1e-12)
+    assert explanation["exact"]
+    assert next(iter(found)) == "x0"
+
+
+def test_contributions_lead_from_the_stated_baseline_to_the_served_probability(model, clinic):
+    restated = model.with_prevalence({"ill": 0.6})
+    for row in [*clinic(10, seed=4).X.tolist(), model.typical.tolist()]:
+        explanation = restated.explain(Case(row, ()))
+        baseline, label = explanation["baseline"], explanation["class"]
+        served, start = restated.answer([Case(row, ()), model.encoder.encode(baseline["features"])])
+        assert label == served.summary["prediction"]
+        assert baseline["probability"] == start.summary["probabilities"][label]
+        reached = baseline["probability"] + sum(
+            part["contribution"] for part in explanation["contributions"]
+        )
+        assert reached == pytest.approx(served.summary["probabilities"][label], abs=1e-12)
+
+
+@pytest.mark.parametrize("width", [30, 279])
+def test_the_estimate_on_many_features_is_bounded_and_exact_for_pairs(width):
+    scored = []
+
+    def predict(X):
+        scored.append(len(X))
+        return 3 * X[:, 0] + 2 * X[:, 1] * X[:, 2]
+
+    values, exact = shapley_values(predict, np.ones(width), np.zeros(width))
+    assert values == pytest.approx([3, 1, 1] + [0] * (width - 3))
+    assert not exact
+    assert sum(scored) < 1000
+
+
+def test_the_estimate_is_the_same_every_time():
+    arguments = (lambda X: np.tanh(X.sum(axis=1)), np.linspace(-1, 2, 30), np.zeros(30))
+    assert np.array_equal(shapley_values(*arguments)[0], shapley_values(*arguments)[0])
+
+
+def test_the_baseline_is_not_the_middle_patient(table):
+    X = np.array([[1.0, 10], [2, 20], [6, 60]])
+    assert typical_row(table(X, [0, 1, 0])).tolist() == [3, 30]
