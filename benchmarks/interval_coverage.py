@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.base import ClassifierMixin, clone
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 from concilium.arrays import Floats, Ints
 from concilium.ensembles.splits import stratified_folds
 from concilium.evaluation.decisions import rates
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.metrics import measure
+from concilium.evaluation.metrics import allow_for_shared_training, measure
 from concilium.evaluation.report import Metrics
 from concilium.evaluation.reporting import build_report
 from concilium.evaluation.resampling import Sample, differences, estimates
@@ -69,7 +71,7 @@ WORLDS = {
 def figures(world: World, seed: int) -> Metrics:
     y, patients, good, other = world.draw(np.random.default_rng(seed))
     # The sample's seed differs, lest its weights repeat the random numbers that made the rows.
-    sample = Sample.of(y, patients, seed + 10**6, folds=patients % 5)
+    sample = Sample.of(y, patients, seed + 10**6)
     ours = measure(sample, good)
     gaps = differences(ours, measure(replace(sample, rival=True), other))
     last = len(world.shares) - 1
@@ -90,16 +92,56 @@ def coverage(world: World, trials: int, truth_patients: int = TRUTH_PATIENTS) ->
     return {name: float(np.mean(hits[name])) for name in truth}
 
 
-def auroc_on_noise(rows: int, ill: int, seed: int) -> tuple[float, float, bool]:
-    """A cautious model cross-validated on noise: pooled AUROC, ours, and whether ours holds 0.5."""
-    X = np.random.default_rng(seed).normal(size=(rows, 5))
-    y, groups = (np.arange(rows) < ill).astype(np.int64), np.arange(rows)
-    folds, probabilities = stratified_folds(y, groups, 5, seed), np.empty((rows, 2))
-    for fold in range(5):
-        model = LogisticRegression(C=0.001).fit(X[folds != fold], y[folds != fold])
-        probabilities[folds == fold] = model.predict_proba(X[folds == fold])
-    ours = measure(Sample.of(y, groups, seed + 10**6, folds), probabilities)["auroc"].estimate()
-    return roc_auc_score(y, probabilities[:, 1]), ours.value, ours.low <= 0.5 <= ours.high
+@dataclass(frozen=True)
+class Study:
+    """A learner, cross-validated on a table in which only the first feature may carry signal."""
+
+    rows: int
+    features: int
+    signal: float
+    learner: ClassifierMixin
+    ill: float = 0.35
+
+    def draw(self, rows: int, seed: int) -> tuple[Floats, Ints]:
+        random = np.random.default_rng(seed)
+        y = (np.arange(rows) < random.binomial(rows, self.ill)).astype(np.int64)
+        X = random.normal(size=(rows, self.features))
+        X[:, 0] += self.signal * y
+        return X, y
+
+    def trial(self, seed: int) -> list[float]:
+        """True, pooled and reported AUROC; then whether each interval holds the truth.
+
+        The truth is how the model fitted on all rows does on new ones.
+        """
+        (X, y), (new_X, new_y) = self.draw(self.rows, seed), self.draw(10_000, seed + 10**7)
+        groups, probabilities = np.arange(self.rows), np.empty((self.rows, 2))
+        folds = stratified_folds(y, groups, 5, seed)
+        for out in (folds == fold for fold in range(5)):
+            probabilities[out] = clone(self.learner).fit(X[~out], y[~out]).predict_proba(X[out])
+        sample = allow_for_shared_training(Sample.of(y, groups, seed + 10**6, folds), probabilities)
+        ours = estimates(measure(sample, probabilities))
+        new = clone(self.learner).fit(X, y).predict_proba(new_X)[:, 1]
+        truth = {
+            "auroc": roc_auc_score(new_y, new),
+            "log_loss": log_loss(new_y, new),
+            "accuracy": accuracy_score(new_y, new > 0.5),
+        }
+        held = [ours[name].low <= value <= ours[name].high for name, value in truth.items()]
+        return [truth["auroc"], roc_auc_score(y, probabilities[:, 1]), ours["auroc"].value, *held]
+
+
+LOGISTIC = LogisticRegression(C=0.1)
+FOREST = ExtraTreesClassifier(20, min_samples_leaf=5, random_state=0)
+STUDIES = {
+    "Noise, 62 rows, cautious logistic": Study(62, 5, 0, LogisticRegression(C=0.001), ill=0.25),
+    "Noise, 200 rows, logistic": Study(200, 10, 0, LOGISTIC),
+    "Weak signal, 200 rows, logistic": Study(200, 10, 0.6, LOGISTIC),
+    "Fair signal, 200 rows, 30 features, logistic": Study(200, 30, 1.2, LOGISTIC),
+    "Strong signal, 200 rows, logistic": Study(200, 10, 2.5, LOGISTIC),
+    "Fair signal, 1,000 rows, logistic": Study(1000, 20, 1.0, LOGISTIC),
+    "Fair signal, 300 rows, forest": Study(300, 5, 1.0, FOREST),
+}
 
 
 def report_seconds(rows: int, classes: int) -> float:
@@ -132,11 +174,13 @@ def main() -> None:
         ["Coverage, %", *next(iter(found.values()))],
         [[name, *(f"{100 * share:.0f}" for share in row.values())] for name, row in found.items()],
     )
-    noise = []
-    for rows, ill in (62, 12), (150, 33), (500, 52):
-        pooled, ours, held = np.mean([auroc_on_noise(rows, ill, s) for s in range(trials)], axis=0)
-        noise.append([f"{rows} rows, {ill} ill", f"{pooled:.3f}", f"{ours:.3f}", f"{held:.0%}"])
-    print_table(["Noise", "Pooled AUROC", "Within folds", "Intervals that hold 0.5"], noise)
+    studies = []
+    for name, study in STUDIES.items():
+        means = np.mean([study.trial(seed) for seed in range(trials)], axis=0)
+        areas, held = (f"{a:.3f}" for a in means[:3]), (f"{100 * h:.0f}" for h in means[3:])
+        studies.append([name, *areas, *held])
+    areas = ["True AUROC", "Pooled", "Reported"]
+    print_table(["Cross-validation", *areas, "auroc, %", "log_loss, %", "accuracy, %"], studies)
     sizes = (1000, 2), (1000, 13), (100_000, 2), (100_000, 5)
     print_table(
         ["Rows", "Classes", "Seconds a report"],

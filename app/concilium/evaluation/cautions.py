@@ -7,6 +7,7 @@ from concilium.evaluation.wording import number_range, percent, percent_range, q
 
 FEW_ROWS = 20
 DOMINANT_SHARE = 0.5
+DOMINANT_LEAD = 3
 NEAR_PERFECT = 0.995
 SOUND_SLOPES = (0.8, 1.25)
 SOUND_SHARE_RATIO = 1.2
@@ -34,14 +35,15 @@ def _overlap(report: Report) -> Found:
     if design.overlap:
         yield _caution(
             "overlap",
-            f"{design.overlap:,} of these {design.rows:,} rows are in the training set too, so "
-            "the figures flatter the model. Remove those rows for a fair test.",
+            f"{design.overlap:,} of the dataset's {design.rows + design.overlap:,} rows are in the "
+            "training set too. They are left out of every figure, but the rest may not be an "
+            "independent test.",
         )
 
 
 def _chance(report: Report) -> Found:
     if "auroc" in report.metrics:
-        yield (
+        yield _caution(
             "no_better_than_chance",
             ("These rows do not show that the model tells the classes apart better than chance."),
         )
@@ -52,8 +54,11 @@ def _chance(report: Report) -> Found:
 def _leaks(report: Report) -> Found:
     total = sum(max(found.value, 0) for found in report.importance)
     if len(report.importance) > 2 and total > 0:
-        first = report.importance[0]
-        if first.value > DOMINANT_SHARE * total and first.least > 0:
+        first, second = report.importance[:2]
+        if (
+            first.value > max(DOMINANT_SHARE * total, DOMINANT_LEAD * second.value)
+            and first.least > 0
+        ):
             yield _caution(
                 "dominant_feature",
                 f"{quoted([first.feature])} carries {percent(first.value / total)} of all "
@@ -76,7 +81,9 @@ def _classes(report: Report) -> Found:
             "the probabilities, the prediction set or an operating point.",
         )
     if names := [found.name for found in report.classes if not found.rows]:
-        yield "absent_class", f"No row has the class {quoted(names, 'or')}, so it went untested."
+        yield _caution(
+            "absent_class", f"No row has the class {quoted(names, 'or')}, so it went untested."
+        )
     if names := [found.name for found in report.classes if 0 < found.rows < FEW_ROWS]:
         yield _caution(
             "small_class",
@@ -148,7 +155,7 @@ def _logistic(report: Report) -> Found:
     outcome = report.baseline and verdict(report.baseline.differences["log_loss"])
     if outcome in ("worse", "unclear"):
         how = "better" if outcome == "worse" else "about as well, as far as these rows show"
-        yield (
+        yield _caution(
             "no_better_than_logistic",
             (f"A plain logistic model, which is easier to inspect, does {how}."),
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.evaluation.metrics import measure
+from concilium.evaluation.metrics import allow_for_shared_training, measure
 from concilium.evaluation.report import Comparison, Entry
 from concilium.evaluation.resampling import Figure, Sample, differences, estimates
 from concilium.evaluation.summary import summarise_comparison
@@ -29,6 +29,7 @@ def compare(
             raise InvalidInput(f"{name!r} needs a probability for every row and class.")
     sample = Sample.of(dataset.y, dataset.groups, seed, folds)
     first, *others = probabilities
+    sample = allow_for_shared_training(sample, probabilities[first])
     reference = measure(sample, probabilities[first])
     entries = [Entry(name=first, metrics=estimates(reference), differences={}, verdict=None)]
     rival = replace(sample, rival=True)

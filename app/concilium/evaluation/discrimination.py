@@ -24,7 +24,7 @@ def auroc(
     paired = replace(sample, weights=sample.weights * pairs)
     sides = [positive & (pairs > 0), ~positive & (pairs > 0)]
     first, second = (
-        paired.take(rows).rate(wins[rows] / pairs[rows], prior / 2, 2 * stream + side)
+        paired.take(rows).rate(wins[rows] / pairs[rows], prior / 4, 2 * stream + side)
         for side, rows in enumerate(sides)
     )
     # Either side's mean is the AUROC, and their errors add up (DeLong's decomposition).

@@ -35,7 +35,7 @@ class HeldOut:
     prevalence: dict[str, float] | None = None
     """Each class's share at the site of use. Rows are weighted to match it."""
     overlap: int | None = None
-    """For an external dataset, how many of its rows are in the training set too."""
+    """For an external dataset, how many rows were left out for being in the training set too."""
 
     @cached_property
     def predicted(self) -> Ints:

@@ -9,6 +9,23 @@ from concilium.evaluation.calibration import calibration_slope, log_of
 from concilium.evaluation.discrimination import auroc
 from concilium.evaluation.resampling import JEFFREYS, Figure, Sample
 
+# Standard errors above chance at which the allowance for shared training rows has halved.
+FADES_AT = 5
+
+
+def allow_for_shared_training(sample: Sample, probabilities: Floats) -> Sample:
+    """Widen the intervals of out-of-fold probabilities.
+
+    Each row helps to train the models that judge the other folds, so a chance pattern counts
+    twice. That doubles the variance where there is nothing to learn, and matters less as the
+    signal grows. The rate at which it fades was chosen by simulation.
+    """
+    area = _mean_auroc(sample, probabilities)
+    if area is None or np.ptp(sample.folds) == 0:
+        return sample
+    signal = max(area.value - 0.5, 0) / area.replicates.std()
+    return sample.widened(1 + 1 / (1 + (signal / FADES_AT) ** 2))
+
 
 def measure(sample: Sample, probabilities: Floats) -> dict[str, Figure]:
     """Every metric that these rows can give."""

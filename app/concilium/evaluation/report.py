@@ -29,7 +29,9 @@ class Design(Part):
     patients: int = Field(description="The units that intervals resample")
     patients_declared: bool = Field(description="If not, rows with equal features are one patient")
     folds: int | None = None
-    overlap: int | None = Field(None, description="External rows that are in the training set too")
+    overlap: int | None = Field(
+        None, description="External rows left out for being in the training set too"
+    )
     prevalence: dict[str, float] | None = Field(
         None, description="Shares that rows are weighted to"
     )

@@ -11,7 +11,7 @@ from concilium.evaluation.cautions import cautions
 from concilium.evaluation.decisions import decision_curve, rates, set_figures, set_report
 from concilium.evaluation.discrimination import auroc, roc_curve
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.metrics import measure
+from concilium.evaluation.metrics import allow_for_shared_training, measure
 from concilium.evaluation.report import (
     Baseline,
     ClassReport,
@@ -37,6 +37,7 @@ def build_report(held_out: HeldOut, seed: int = 0, subgroups: Sequence[str] = ()
     classes = dataset.schema.classes
     columns = subgroup_columns(dataset.schema, subgroups)
     sample = Sample.of(dataset.y, dataset.groups, seed, held_out.folds, held_out.weights)
+    sample = allow_for_shared_training(sample, held_out.probabilities)
     figures = measure(sample, held_out.probabilities)
     report = Report(
         design=_design(held_out),
@@ -106,10 +107,11 @@ def _operating_point(sample: Sample, held_out: HeldOut) -> OperatingPointReport 
 
 
 def _decision_curves(sample: Sample, held_out: HeldOut) -> list[DecisionCurve]:
-    """One for disease as a whole where that is known; otherwise one for each class."""
-    each = [[name] for name in held_out.dataset.schema.classes]
+    """One for each class that is not normal, and one for those that are caught together."""
+    schema, together = held_out.dataset.schema, held_out.classes_to_catch
+    each = [[name] for name in schema.classes if name in together or name not in schema.normal]
     curves = []
-    for classes in [held_out.classes_to_catch] if held_out.classes_to_catch else each:
+    for classes in [together, *each] if len(together) > 1 else each:
         columns, baseline = held_out.among(classes), held_out.baseline
         if columns[sample.y].sum() >= MIN_GROUP_ROWS:
             risk = held_out.probabilities[:, columns].sum(axis=1)

@@ -55,6 +55,8 @@ class Sample:
     bundles: Ints
     multipliers: NDArray[np.float32]  # (bundles, replicates)
     seed: int
+    spread: float = 1.0
+    """The variance of the multipliers: above 1, patients count as that many times fewer."""
     rival: bool = False
     """For the second model of a pair: it may miss an imagined patient that the first gets right."""
 
@@ -75,6 +77,11 @@ class Sample:
         folds = np.zeros_like(y) if folds is None else folds
         weights = np.ones(len(y)) if weights is None else weights / weights.mean()
         return cls(y, patients, folds, weights, bundles, multipliers, seed)
+
+    def widened(self, spread: float) -> Self:
+        random = np.random.default_rng([self.seed, 1])
+        multipliers = random.standard_gamma(1 / spread, self.multipliers.shape, np.float32)
+        return replace(self, multipliers=multipliers * np.float32(spread), spread=spread)
 
     def take(self, rows: Bools | Ints) -> Self:
         return replace(
@@ -109,8 +116,8 @@ class Sample:
         """
         by_patient = np.bincount(self.patients, self.weights)
         typical_patient = (by_patient**2).sum() / by_patient.sum()
-        random = np.random.default_rng([self.seed, 1 + stream])
-        imagined = typical_patient * random.standard_gamma(prior, (2, REPLICATES))
+        random = np.random.default_rng([self.seed, 2 + stream])
+        imagined = self.spread * typical_patient * random.standard_gamma(prior, (2, REPLICATES))
         sums = self.totals(values * self.weights) + np.array(ends) @ imagined
         counts = self.totals(self.weights) + imagined.sum(axis=0)
         return Figure(self.average(values), sums / counts)

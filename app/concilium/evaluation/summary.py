@@ -20,10 +20,7 @@ def _tested_on(design: Design) -> str:
     if design.patients_declared:
         rows += f" from {design.patients:,} patients"
     if design.kind == "external":
-        seen = {None: "", 0: ", none of them in its training set"}.get(
-            design.overlap, f", {design.overlap or 0:,} of them also in its training set"
-        )
-        source = f"The model was tested on a separate dataset of {rows}{seen}."
+        source = f"The model was tested on {rows} of a separate dataset{_overlap(design.overlap)}."
     else:
         source = (
             f"The method was tested on {rows}, each by a model that had not seen it "
@@ -31,6 +28,14 @@ def _tested_on(design: Design) -> str:
         )
     weighted = " Rows are weighted to the stated prevalence." if design.prevalence else ""
     return f"{source}{weighted} Ranges in brackets are 95% intervals."
+
+
+def _overlap(rows: int | None) -> str:
+    if rows is None:
+        return ""
+    if rows == 0:
+        return ", none of them in its training set"
+    return f", leaving out {rows:,} more that it was trained on"
 
 
 def _how_good(report: Report) -> str:

@@ -21,9 +21,62 @@ class CardText(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     developer: Prose = _asks("Developer", "Who built the model, and how can they be reached?")
-    intended_use: Prose = _asks("Intended use", "Which decision does it support, and when?")
+    funding: Prose = _asks(
+        "Funding and interests", "Who paid for the work? Is there a conflict of interest?"
+    )
+    outcome: Prose = _asks(
+        "Reference diagnosis", "How and when was each patient's class established?"
+    )
+    intended_use: Prose = _asks(
+        "Intended use", "Which decision does it support, and at which point of care?"
+    )
     population: Prose = _asks("Intended patients", "Whom is it for, and in which setting?")
-    limits: Prose = _asks("Known limits", "Which risks and limits should a user know of?")
+    users: Prose = _asks("Intended users", "Who reads its answers, and what must they know?")
+    role: Prose = _asks(
+        "Role in the decision", "Does it inform, add to or replace clinical judgement?"
+    )
+    out_of_scope: Prose = _asks(
+        "Do not use for", "For which tasks, settings or patients is it unfit?"
+    )
+    limits: Prose = _asks("Known risks and limits", "What can go wrong, and for whom?")
+    data_source: Prose = _asks(
+        "Source of the data", "Where and between which dates were the rows collected?"
+    )
+    eligibility: Prose = _asks(
+        "Eligibility", "Which patients were included, and which were left out?"
+    )
+    measurement: Prose = _asks(
+        "Measurement", "Why these features, and how and when is each measured?"
+    )
+    relevance: Prose = _asks(
+        "Relevance", "How well do these patients stand for those it will be used on?"
+    )
+    ethics: Prose = _asks(
+        "Ethics and involvement", "Who approved this use of data? Were patients consulted?"
+    )
+    availability: Prose = _asks(
+        "Protocol, data and code", "Was the study registered? What can others obtain?"
+    )
+    fairness: Prose = _asks(
+        "Approach to fairness", "Which inequalities are known, and what was done about bias?"
+    )
+    external_validation: Prose = _asks(
+        "Tests elsewhere", "Who tested it, how, and on which other patients?"
+    )
+    evidence: Prose = _asks(
+        "Effect on outcomes", "Has its use been shown to help patients? Give references."
+    )
+    monitoring: Prose = _asks(
+        "Monitoring", "How and how often are validity and fairness checked in use?"
+    )
+    local_results: Prose = _asks(
+        "Results in local use", "How valid and how fair has it proved here?"
+    )
+    updates: Prose = _asks("Updates", "When is it retrained, and who corrects a fault, how soon?")
+
+    @property
+    def unwritten(self) -> list[str]:
+        return [name for name, written in self if not written]
 
 
 class VersionFacts(BaseModel):

@@ -1,0 +1,17 @@
+"""A report and its model card as one HTML file that needs nothing else."""
+
+from concilium.evaluation.report import Report
+from concilium.reports.card import CardText, VersionFacts
+from concilium.reports.environment import make_environment
+
+_ENVIRONMENT = make_environment()
+
+
+def render_report(report: Report, facts: VersionFacts, text: CardText) -> str:
+    template = _ENVIRONMENT.get_template("report/document.html")
+    return template.render(report=report, facts=facts, text=text)
+
+
+def stylesheet() -> str:
+    """For pages that link to it rather than hold it."""
+    return _ENVIRONMENT.get_template("report/style.css").render()

@@ -1,0 +1,26 @@
+"""The Jinja environment that the templates under `report/` need."""
+
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from concilium.evaluation import wording
+from concilium.evaluation.subgroups import demographic_features
+from concilium.reports import plots
+from concilium.reports.card import CardText
+
+
+def make_environment(*loaders: BaseLoader) -> Environment:
+    """Templates from `loaders` may import and include those of the report."""
+    environment = Environment(
+        loader=ChoiceLoader([*loaders, PackageLoader("concilium.reports")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=wording.number, percent=wording.percent, quoted=wording.quoted, along=plots.along
+    )
+    environment.globals.update(
+        plots=plots, card_fields=CardText.model_fields, demographic_features=demographic_features
+    )
+    return environment

@@ -1,0 +1,111 @@
+"""Where things go in a chart. The `plot` macro draws it, and the stylesheet dresses it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from concilium.evaluation.report import ClassReport, DecisionCurve, Estimate
+
+Points = Sequence[tuple[float, float]]
+
+# The plotting area within a picture of 260 by 240.
+LEFT, RIGHT, TOP, BOTTOM = 52, 244, 8, 200
+DIAGONAL = [(0.0, 0.0), (1.0, 1.0)]
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float = 0
+    high: float = 1
+    form: str = ".0%"
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        step = round_up((self.high - self.low) / 5)
+        steps = range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)
+        return [(at * step, format(at * step, self.form)) for at in steps]
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    points: Points
+    kind: str = "main"
+    """`main` (solid), `second` (dashed), `third` (dash and dot) or `guide` (dotted)."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    lines: list[Line]
+    marks: list[tuple[float, Estimate]] = field(default_factory=list)
+    """Dots with their intervals."""
+    band: list[tuple[float, Estimate]] = field(default_factory=list)
+    """Intervals joined into an area."""
+
+    def across(self, x: float) -> float:
+        return round(LEFT + self.x.share(x) * (RIGHT - LEFT), 1)
+
+    def down(self, y: float) -> float:
+        return round(BOTTOM - self.y.share(y) * (BOTTOM - TOP), 1)
+
+    def path(self, points: Iterable[tuple[float, float]]) -> str:
+        return " ".join(f"{self.across(x)},{self.down(y)}" for x, y in points)
+
+    @property
+    def outline(self) -> Points:
+        upper = [(x, estimate.high) for x, estimate in self.band]
+        return upper + [(x, estimate.low) for x, estimate in reversed(self.band)]
+
+
+def round_up(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= value * (1 - 1e-9))
+
+
+def along(value: float, low: float = 0, high: float = 1) -> str:
+    """A place on a bar, as an SVG length."""
+    share = (value - low) / (high - low) if high > low else 0
+    return f"{min(max(share, 0), 1):.1%}"
+
+
+def roc(found: ClassReport) -> Plot:
+    lines = [Line("Model", found.roc), Line("Chance", DIAGONAL, "guide")]
+    return Plot(
+        "Discrimination", Axis("False alarms (1 \u2212 specificity)"), Axis("Sensitivity"), lines
+    )
+
+
+def calibration(found: ClassReport) -> Plot:
+    marks = [(part.predicted, part.observed) for part in found.calibration]
+    top = min(1, round_up(max(0.05, *(max(x, observed.high) for x, observed in marks))))
+    lines = [Line("Model", [(x, y.value) for x, y in marks]), Line("Perfect", DIAGONAL, "guide")]
+    axes = Axis("Predicted probability", high=top), Axis("Observed share", high=top)
+    return Plot("Calibration", *axes, lines, marks=marks)
+
+
+def decision(curve: DecisionCurve) -> Plot:
+    def line(label: str, benefits: Iterable[float], kind: str) -> Line:
+        return Line(label, list(zip(curve.thresholds, benefits, strict=True)), kind)
+
+    lines = [
+        line("Model", (benefit.value for benefit in curve.model), "main"),
+        *([line("Logistic", curve.baseline, "second")] if curve.baseline else []),
+        line("Act on all", curve.treat_all, "third"),
+        line("On none", (0 for _ in curve.thresholds), "guide"),
+    ]
+    top = 1.05 * max(0.01, *(benefit.high for benefit in curve.model))
+    x, y = (
+        Axis("Threshold for acting", high=curve.thresholds[-1]),
+        Axis("Net benefit", -top / 5, top, "g"),
+    )
+    return Plot(
+        "Decision curve", x, y, lines, band=list(zip(curve.thresholds, curve.model, strict=True))
+    )

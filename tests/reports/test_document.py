@@ -1,0 +1,141 @@
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from jinja2 import DictLoader
+from tests.evaluation.samples import complete, held_out
+
+from concilium.diagnosis.recipe import Recipe
+from concilium.evaluation.comparison import compare
+from concilium.evaluation.reporting import build_report
+from concilium.reports import plots
+from concilium.reports.card import CardText, VersionFacts
+from concilium.reports.document import render_report, stylesheet
+from concilium.reports.environment import make_environment
+from concilium.tables.schema import Feature, Notice, Schema
+
+NASTY = "<script>\"'></svg>{{7*7}}&amp; onload=x"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(html)
+        self.text = re.sub(r"\s+", " ", self.text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def render(given, text=None, subgroups=(), name="liver", **more):
+    facts = VersionFacts(
+        model=name,
+        version=3,
+        recipe=Recipe(operating_point={"sensitivity": 0.9}, params={"n_members": 7}),
+        dataset=name,
+        dataset_version=1,
+        dataset_digest="ab" * 32,
+        dataset_schema=given.dataset.schema,
+        dataset_warnings=[Notice(code="any", message=name)],
+        created_at=datetime(2026, 1, 2, tzinfo=UTC),
+        created_by=name,
+        **more,
+    )
+    return render_report(build_report(given, subgroups=subgroups), facts, text or CardText())
+
+
+def named(word):
+    """A page on which every name and every written answer holds `word`."""
+    given = complete((100, 60, 40))
+    features = [
+        Feature(name=f"age {word}", type="number", min=0, max=1, unit=word),
+        Feature(name=word, type="category", categories=[word, "m"], informative_missing=True),
+        Feature(name="ALT", type="number"),
+    ]
+    classes = [f"{word}{at}" for at in range(3)]
+    schema = Schema(target=word, classes=classes, normal=classes[:1], features=features)
+    given = replace(given, dataset=replace(given.dataset, schema=schema), notes=[word])
+    text = CardText(**dict.fromkeys(CardText.model_fields, word))
+    return Page(render(given, text, [word], name=word, evaluated_on=word))
+
+
+def test_names_stay_text():
+    hostile, plain = named(NASTY), named("z" * len(NASTY))
+    assert hostile.tags == plain.tags
+    assert [name for name, _ in hostile.attributes] == [name for name, _ in plain.attributes]
+    assert hostile.text == plain.text.replace("z" * len(NASTY), NASTY)
+
+
+def test_the_file_needs_nothing_else():
+    html = render(complete())
+    page = Page(html)
+    assert not {"script", "img", "iframe", "object"} & set(page.tags)
+    assert not [name for name, _ in page.attributes if name in ("style", "src")]
+    anchors = {f"#{value}" for name, value in page.attributes if name == "id"}
+    assert {value for name, value in page.attributes if name == "href"} <= {"data:,", *anchors}
+    assert stylesheet() in html
+    assert not re.search(r"url\(|@import|https?:", html)
+
+
+def test_the_page_shows_the_reports_figures():
+    given = complete()
+    report, text = build_report(given), Page(render(given)).text
+    area = report.metrics["auroc"]
+    assert f"{area.value:.3f} {area.low:.3f} to {area.high:.3f}" in text
+    assert all(sentence in text for sentence in report.summary)
+    assert "sensitivity of 90.0%" in text
+    assert "no regulatory approval" in text
+
+
+def test_the_card_shows_what_is_not_yet_written():
+    fields = len(CardText.model_fields)
+    text = Page(render(held_out(), CardText(intended_use="Triage of referrals", limits=" "))).text
+    assert "Triage of referrals" in text
+    assert text.count("Not yet written.") == fields - 1
+    assert f"{fields - 1} of {fields} answers" in text
+    assert "not yet written" not in named("done").text.lower()
+
+
+@pytest.mark.parametrize("counts", [(1, 0), (30, 0, 2, 1), (10,) * 22])
+@pytest.mark.parametrize("skill", [0, 40])
+def test_awkward_reports_render(counts, skill):
+    given = replace(complete(counts, skill), folds=None, importance=np.zeros((1, 3)))
+    html = render(given, evaluated_on="north site")
+    assert "north site" in Page(html).text
+    assert not re.search(r"\b(nan|inf|None)\b(?! is named)", html)
+
+
+def test_a_plot_puts_the_corners_of_its_axes_on_its_frame():
+    plot = plots.Plot("", plots.Axis("x"), plots.Axis("y", -0.1, 0.4, "g"), [])
+    corners = f"{plots.LEFT}.0,{plots.BOTTOM}.0 {plots.RIGHT}.0,{plots.TOP}.0"
+    assert plot.path([(0, -0.1), (1, 0.4)]) == corners
+    assert [label for _, label in plot.y.ticks] == ["-0.1", "0", "0.1", "0.2", "0.3", "0.4"]
+
+
+def test_other_pages_can_use_the_pieces():
+    given = complete()
+    comparison = compare(given.dataset, {NASTY: given.baseline, "ours": given.probabilities})
+    source = """{% import "report/pieces.html" as show %}
+        {{ show.comparison_table(comparison) }}{{ show.bar(-0.25, -0.5, 0.5) }}
+        {% include "report/body.html" %}"""
+    template = make_environment(DictLoader({"page": source})).get_template("page")
+    html = template.render(comparison=comparison, report=build_report(given))
+    assert 'x="25.0%" y="4" width="25.0%"' in html
+    assert all(part in Page(html).text for part in (NASTY, "Better", "Overall figures"))
+    assert "script" not in Page(html).tags
+
+
+def test_rendering_loads_no_training_library():
+    heavy = "{'sklearn', 'lightgbm', 'scipy.stats', 'polars'}"
+    code = f"import sys, concilium.reports.document; assert not {heavy} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
