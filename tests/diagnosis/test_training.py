@@ -102,6 +102,6 @@ def test_external_validation_leaves_out_the_training_rows(model, clinic):
     X, y = np.r_[fresh.X, training.X[:50]], np.r_[fresh.y, training.y[:50]]
     report = validate(model, replace(fresh, X=X, y=y), training)
     assert report.metrics == validate(model, fresh, training).metrics
-    assert any("50 of the dataset's 250 rows" in note for note in report.notes)
+    assert (report.design.rows, report.design.overlap) == (200, 50)
     with pytest.raises(InvalidInput, match="Every row"):
         validate(model, training, training)

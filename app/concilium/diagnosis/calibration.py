@@ -1,11 +1,12 @@
 """The map from pooled votes to probabilities. `calibration_fit` finds its parameters."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from concilium.arrays import Floats
-from concilium.ensembles.packed.kernels import kernel
+from concilium.ensembles.packed.kernels import kernel, normalise, softmax
 
 LEAST_PROBABILITY = 1e-6
 
@@ -27,23 +28,19 @@ class Calibration:
         return cls(1.0, np.zeros(len(trained)), np.log(stated / trained))
 
     def apply(self, votes: Floats) -> Floats:
-        result = np.empty(votes.shape)
-        _apply(votes, self.slope, self.offset, self.bias, result)
-        return result
+        return _apply(votes, self.slope, self.offset, self.bias)
 
 
 @kernel
-def _apply(votes: Floats, slope: float, offset: Floats, bias: Floats, out: Floats) -> None:
+def _apply(votes: Floats, slope: float, offset: Floats, bias: Floats) -> Floats:
     """Compiled, so that a case's last bits do not depend on its place in a batch."""
-    n_classes = len(bias)
-    for i in range(len(votes)):
-        row = out[i]
-        for k in range(n_classes):
-            row[k] = slope * np.log(max(votes[i, k] + offset[k], 1e-300)) + bias[k]
-        highest = row.max()
-        for k in range(n_classes):
-            row[k] = np.exp(row[k] - highest)
-        total = row.sum()
-        for k in range(n_classes):
-            row[k] = max(row[k] / total, LEAST_PROBABILITY)
-        row /= row.sum()
+    out = np.empty((len(votes), len(bias)))
+    for i in range(len(out)):
+        for k in range(len(bias)):
+            out[i, k] = slope * math.log(max(votes[i, k] + offset[k], 1e-300)) + bias[k]
+    softmax(out)
+    for i in range(len(out)):
+        for k in range(len(bias)):
+            out[i, k] = max(out[i, k], LEAST_PROBABILITY)
+    normalise(out)
+    return out

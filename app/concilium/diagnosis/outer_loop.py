@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from concilium.arrays import Floats
@@ -19,7 +18,7 @@ from concilium.evaluation.held_out import HeldOut
 from concilium.tables.spelling import listing
 
 
-class _Tested(NamedTuple):
+class Tested(NamedTuple):
     decisions: Decisions
     baseline: Floats
     importance: Floats
@@ -39,9 +38,23 @@ def require_testable(fitter: Fitter) -> None:
             )
 
 
-def hold_out_each_fold(fitter: Fitter, meter: Meter, n_jobs: int) -> HeldOut:
-    jobs = (delayed(_hold_out)(fitter, fold, meter) for fold in range(fitter.n_folds))
-    tested: list[_Tested] = Parallel(n_jobs, backend="threading")(jobs)
+def hold_out_fold(fitter: Fitter, fold: int, meter: Meter) -> Tested:
+    """Only figures are returned, so that one model a thread is in memory."""
+    recipe = fitter.recipe.model_copy(update={"prevalence": None})
+    fitted = fitter.calibrate(fitter.members(fold))
+    test = fitter.dataset.take(fitter.folds == fold)
+    tested = Tested(
+        Decider(test.schema, recipe, fitted.cutoffs).decide(fitted.predict_proba(test.X)),
+        logistic_baseline(fitter.dataset.take(fitter.folds != fold), test.X, recipe.seed),
+        importance(fitted.predict_proba, test, recipe.seed + fold),
+        member_diversity(fitted.voter, test),
+        fitted.cutoffs.floors,
+    )
+    meter.tested(fitter.n_folds)
+    return tested
+
+
+def pool_folds(fitter: Fitter, tested: list[Tested]) -> HeldOut:
     places = np.argsort(np.argsort(fitter.folds, kind="stable"))
 
     def in_row_order(parts: Sequence[Any]) -> NDArray[Any]:
@@ -63,22 +76,6 @@ def hold_out_each_fold(fitter: Fitter, meter: Meter, n_jobs: int) -> HeldOut:
         importance=np.array([fold.importance for fold in tested]),
         diversity=_averaged([fold.diversity for fold in tested]),
     )
-
-
-def _hold_out(fitter: Fitter, fold: int, meter: Meter) -> _Tested:
-    """Only figures are returned, so that one model a thread is in memory."""
-    recipe = fitter.recipe.model_copy(update={"prevalence": None})
-    fitted = fitter.calibrate(fitter.members(fold))
-    test = fitter.dataset.take(fitter.folds == fold)
-    tested = _Tested(
-        Decider(test.schema, recipe, fitted.cutoffs).decide(fitted.predict_proba(test.X)),
-        logistic_baseline(fitter.dataset.take(fitter.folds != fold), test.X, recipe.seed),
-        importance(fitted.predict_proba, test, recipe.seed + fold),
-        member_diversity(fitted.voter, test),
-        fitted.cutoffs.floors,
-    )
-    meter.tested(fitter.n_folds)
-    return tested
 
 
 def _averaged(folds: list[dict[str, float | None]]) -> dict[str, float | None]:

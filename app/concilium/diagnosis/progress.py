@@ -5,6 +5,7 @@ from threading import Lock
 
 Progress = Callable[[float, str], None]
 
+_STAGE = "Fitting and cross-validating"
 _FITTING = 0.8
 _TESTING = 0.1
 
@@ -16,12 +17,13 @@ class Meter:
         self._report = report
         self._lock = Lock()
         self._share = 0.0
+        report(0.0, _STAGE)
 
     def fitted(self, fits_in_all: int) -> None:
-        self._advance(_FITTING / fits_in_all, "Fitting and cross-validating")
+        self._advance(_FITTING / fits_in_all, _STAGE)
 
     def tested(self, n_folds: int) -> None:
-        self._advance(_TESTING / n_folds, "Fitting and cross-validating")
+        self._advance(_TESTING / n_folds, _STAGE)
 
     def reach(self, share: float, stage: str) -> None:
         self._advance(max(share - self._share, 0), stage)

@@ -1,9 +1,12 @@
 """From a dataset and a recipe to a model, and to a report on rows that it had not seen."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from platform import python_version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from concilium.diagnosis.explanation import typical_row
@@ -11,7 +14,7 @@ from concilium.diagnosis.fitting import Fitted, Fitter
 from concilium.diagnosis.importance import reliance
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.novelty import Novelty
-from concilium.diagnosis.outer_loop import hold_out_each_fold, require_testable
+from concilium.diagnosis.outer_loop import hold_out_fold, pool_folds, require_testable
 from concilium.diagnosis.progress import Meter, Progress, ignore_progress
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.validation import report_for
@@ -33,14 +36,12 @@ def train(
 ) -> Trained:
     """The model of `fit_model`, with the report of `cross_validate`. `n_jobs` changes neither."""
     meter = Meter(progress)
-    meter.reach(0, "Fitting and cross-validating")
     fitter = Fitter(dataset, recipe, meter.fitted)
-    require_testable(fitter)
     with threadpool_limits(1):
-        held_out = hold_out_each_fold(fitter, meter, n_jobs)
-        fitted = fitter.calibrate(fitter.members(n_jobs=n_jobs))
+        *tested, members = _run([*_outer_loop(fitter, meter), fitter.members], n_jobs)
         meter.reach(0.9, "Finishing the model")
-        model = _complete(fitted, dataset, recipe)
+        model = _complete(fitter.calibrate(members), dataset, recipe)
+        held_out = pool_folds(fitter, tested)
         meter.reach(0.95, "Writing the report")
         report = report_for(model, held_out)
     meter.reach(1, "Done")
@@ -60,11 +61,19 @@ def cross_validate(
     """The folds depend on the dataset and the seed alone, so methods can be compared on them."""
     meter = Meter(progress)
     fitter = Fitter(dataset, recipe, meter.fitted)
-    require_testable(fitter)
     with threadpool_limits(1):
-        held_out = hold_out_each_fold(fitter, meter, n_jobs)
+        held_out = pool_folds(fitter, _run(_outer_loop(fitter, meter), n_jobs))
     meter.reach(1, "Done")
     return held_out
+
+
+def _outer_loop(fitter: Fitter, meter: Meter) -> list[Callable[[], Any]]:
+    require_testable(fitter)
+    return [partial(hold_out_fold, fitter, fold, meter) for fold in range(fitter.n_folds)]
+
+
+def _run(jobs: list[Callable[[], Any]], n_jobs: int) -> list[Any]:
+    return list(Parallel(n_jobs, backend="threading")(delayed(job)() for job in jobs))
 
 
 def _complete(fitted: Fitted, dataset: Dataset, recipe: Recipe) -> Model:

@@ -32,17 +32,12 @@ def validate(model: Model, external: Dataset, training: Dataset) -> Report:
         )
     unseen = aligned.take(~seen)
     notes = [notice.message for notice in notices]
-    if seen.any():
-        notes.append(
-            f"{seen.sum():,} of the dataset's {len(seen):,} rows overlap the training set (their "
-            "feature values are the same), and are left out of every figure."
-        )
     if shared := _patients(unseen) & _patients(training):
         notes.append(
             f"{len(shared):,} patient ids occur in the training set too. If they are the same "
             "people, the figures flatter the model."
         )
-    held_out = replace(hold_out(model, unseen), notes=notes, overlap=0)
+    held_out = replace(hold_out(model, unseen), notes=notes, overlap=int(seen.sum()))
     return build_report(held_out, model.recipe.seed, model.recipe.subgroups)
 
 
