@@ -1,4 +1,4 @@
-"""Ensemble methods as scikit-learn estimators, imported on first use: scoring needs none of them."""
+"""Ensembles as scikit-learn estimators, imported on first use: scoring needs none of them."""
 
 import lazy_loader
 

@@ -1,5 +1,6 @@
 """The scikit-learn contract, for any method that can fit a `PackedEnsemble`."""
 
+import math
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import fields
@@ -18,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 
 from concilium.arrays import Floats
 from concilium.ensembles.packed.ensemble import PackedEnsemble, Votes
+from concilium.ensembles.packed.kernels import kernel
 from concilium.ensembles.parameters import parameters
 from concilium.ensembles.task import Task
 from concilium.errors import InvalidInput
@@ -70,15 +72,15 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return Task(rows, indices, len(self.classes_), owners, rng, self.n_jobs)
 
     def _cases(self, X: Any) -> Any:
-        # scikit-learn's checks take ten times as long as scoring one case, so sound input skips them.
+        # scikit-learn's checks take longer than scoring a case, so sound input skips them.
         if (
             type(X) is np.ndarray
-            and X.dtype.kind == "f"
+            and X.dtype == np.float64
             and hasattr(self, "packed_")
             and not hasattr(self, "feature_names_in_")
             and X.shape[1:] == (self.n_features_in_,)
             and len(X)
-            and np.isfinite(X).all()
+            and _all_finite(X)
         ):
             return X
         check_is_fitted(self, "packed_")
@@ -93,6 +95,14 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             except ValidationError as error:
                 reasons = ", or ".join(problem["msg"] for problem in error.errors())
                 raise InvalidInput(f"{name}: {reasons}", field=name) from None
+
+
+@kernel
+def _all_finite(X: Floats) -> bool:
+    finite = True
+    for value in X.flat:
+        finite &= math.isfinite(value)
+    return finite
 
 
 @cache

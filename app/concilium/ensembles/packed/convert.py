@@ -12,7 +12,8 @@ import numpy as np
 from concilium.arrays import Floats, Ints
 from concilium.ensembles.packed.dense import Layer
 from concilium.ensembles.packed.kernels import kernel
-from concilium.ensembles.packed.trees import Indices, Tree
+from concilium.ensembles.packed.tree_walk import Indices
+from concilium.ensembles.packed.trees import Tree
 
 NEVER = -1e300
 """The score of a class that a member never saw."""

@@ -42,25 +42,30 @@ class PackedEnsemble:
         return any(part.holds_rows for part in (*self.blocks, self.combiner))
 
     def vote(self, X: ArrayLike) -> Votes:
-        X = np.ascontiguousarray(X, np.float64)
-        if X.ndim != 2 or X.shape[1] != self.n_features:
-            raise InvalidInput(f"X must have the shape (cases, {self.n_features})", field="X")
-        if not X.flags.writeable:  # Or numba would compile every kernel a second time.
-            X = X.copy()
-        if len(self.blocks) == 1:
-            members = self.blocks[0].score(X)
-        else:
-            members = np.concatenate([block.score(X) for block in self.blocks], axis=1)
+        X = self._cases(X)
+        members = self._members(X)
         return Votes(members, *self.combiner.combine(X, members))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        X = np.asarray(X)
-        step = max(trees.TILE, CHUNK_CELLS // (len(self.member_ids) * self.n_classes))
-        if X.ndim != 2 or len(X) <= step:
-            return self.vote(X).probabilities
-        step -= step % trees.TILE
+        """`vote(X).probabilities`, without holding every case's votes at once."""
+        X = self._cases(X)
+        step = CHUNK_CELLS // (len(self.member_ids) * self.n_classes) + 1
+        if len(X) <= step:
+            return self.combiner.combine(X, self._members(X))[1]
         chunks = range(0, len(X), step)
-        return np.concatenate([self.vote(X[at : at + step]).probabilities for at in chunks])
+        return np.concatenate([self.predict_proba(X[at : at + step]) for at in chunks])
+
+    def _cases(self, X: ArrayLike) -> Floats:
+        X = np.ascontiguousarray(X, np.float64)
+        if X.ndim != 2 or X.shape[1] != self.n_features:
+            raise InvalidInput(f"X must have the shape (cases, {self.n_features})", field="X")
+        # For a read-only array numba would compile every kernel a second time.
+        return X if X.flags.writeable else X.copy()
+
+    def _members(self, X: Floats) -> Floats:
+        if len(self.blocks) == 1:
+            return self.blocks[0].score(X)
+        return np.concatenate([block.score(X) for block in self.blocks], axis=1)
 
     def to_arrays(self) -> tuple[dict[str, Any], NamedArrays]:
         arrays: NamedArrays = {}

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from concilium.arrays import Floats
 from concilium.ensembles.packed.kernels import kernel, softmax
 from concilium.ensembles.packed.parts import Block, expect, require
-
-Indices = NDArray[np.uint32]
-TILE = 64
-"""Cases that go down a tree together, so that their steps overlap in the processor."""
+from concilium.ensembles.packed.tree_walk import NODE, Indices, Nodes, sum_leaves
 
 
 class Tree(NamedTuple):
@@ -31,15 +29,15 @@ class Tree(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trees(Block):
-    """`Tree`s end to end. Tree t is nodes `starts[t]:starts[t + 1]` and adds to `owners[t]`."""
+    """`Tree`s end to end, with each second child right after the first, which `children` names."""
 
     kind = "trees"
     slots: Indices
     thresholds: Floats
     children: Indices
     values: Floats
-    starts: Indices
-    owners: Indices
+    roots: Indices
+    firsts: Indices  # Member m is trees firsts[m]:firsts[m + 1].
     logits: bool
 
     @classmethod
@@ -47,20 +45,27 @@ class Trees(Block):
         """Each member's trees add up to its probabilities, or with `logits` to their logarithms."""
         trees = [tree for member in members for tree in member]
         slots, thresholds, children, values = map(np.concatenate, zip(*trees, strict=True))
-        sizes = [len(tree.slots) for tree in trees]
-        starts = np.cumsum([0, *sizes], dtype=np.uint32)
-        owners = np.repeat(np.arange(len(members), dtype=np.uint32), list(map(len, members)))
-        children += np.repeat(starts[:-1], sizes)[:, None]
-        return cls(slots, thresholds, children, values, starts, owners, logits)
+        starts = np.array([0, *accumulate(len(tree.slots) for tree in trees)], np.uint32)
+        firsts = np.array([0, *accumulate(map(len, members))], np.uint32)
+        order, children = _pair_siblings(children, starts)
+        values = values.take(order, axis=0)
+        return cls(slots[order], thresholds[order], children, values, starts[:-1], firsts, logits)
 
     @property
     def n_members(self) -> int:
-        return int(self.owners[-1]) + 1
+        return len(self.firsts) - 1
+
+    @cached_property
+    def _nodes(self) -> Nodes:
+        """A node's fields side by side, so that a step reads one cache line."""
+        nodes = np.empty(len(self.slots), NODE)
+        nodes["slot"], nodes["child"] = self.slots, self.children
+        is_leaf = self.children == np.arange(len(nodes))
+        nodes["threshold"] = np.where(is_leaf, np.inf, self.thresholds)  # No value leaves a leaf.
+        return nodes
 
     def sums(self, X: Floats) -> Floats:
-        return _score(
-            X, self.slots, self.thresholds, self.children, self.values, self.starts, self.owners
-        )
+        return sum_leaves(X, self._nodes, self.values, self.roots, self.firsts)
 
     def score(self, X: Floats) -> Floats:
         out = self.sums(X)
@@ -70,58 +75,33 @@ class Trees(Block):
 
     def check(self, n_features: int, n_classes: int) -> None:
         expect(self.slots, "tree features", np.uint32, (None,), high=2 * n_features - 1)
-        nodes = len(self.slots)
-        expect(self.thresholds, "tree thresholds", np.float64, (nodes,))
-        expect(self.children, "tree branches", np.uint32, (nodes, 2))
+        size = len(self.slots)
+        expect(self.thresholds, "tree thresholds", np.float64, (size,))
+        expect(self.children, "tree branches", np.uint32, (size,), high=size - 1)
+        # Every step goes forward, so no walk can loop or run off the end.
+        own = np.arange(size)
+        forward = (self.children > own) & (self.children < size - 1)
+        require((forward | (self.children == own)).all(), "tree branches")
         require(isinstance(self.logits, bool), "tree outputs")
         low, high = (-1e300, 1e300) if self.logits else (0, 1 + 1e-9)
-        expect(self.values, "tree outputs", np.float64, (nodes, n_classes), low, high)
-        expect(self.owners, "tree owners", np.uint32, (None,))
-        require(np.isin(np.diff(self.owners), (0, 1)).all() and not self.owners[0], "tree owners")
-        expect(self.starts, "tree roots", np.uint32, (len(self.owners) + 1,))
-        sizes = np.diff(self.starts.astype(np.int64))
-        require(self.starts[0] == 0 and self.starts[-1] == nodes and sizes.min() > 0, "tree roots")
-        own, end = np.arange(nodes)[:, None], np.repeat(self.starts[1:], sizes)[:, None]
-        forward = ((self.children > own) & (self.children < end)).all(axis=1)
-        require((forward | (self.children == own).all(axis=1)).all(), "tree branches")
+        expect(self.values, "tree outputs", np.float64, (size, n_classes), low, high)
+        expect(self.roots, "tree roots", np.uint32, (None,), high=size - 1)
+        expect(self.firsts, "members' trees", np.uint32, (None,))
+        whole = self.firsts[0] == 0 and self.firsts[-1] == len(self.roots) < 2**24
+        require(whole and (self.firsts[1:] > self.firsts[:-1]).all(), "members' trees")
 
 
 @kernel
-def _score(
-    X: Floats,
-    slots: Indices,
-    thresholds: Floats,
-    children: Indices,
-    values: Floats,
-    starts: Indices,
-    owners: Indices,
-) -> Floats:
-    out = np.zeros((len(X), owners[-1] + 1, values.shape[1]))
-    tile = np.empty((2 * X.shape[1], min(TILE, len(X))))
-    at = np.empty(TILE, np.uint32)
-    for first in range(0, len(X), TILE):
-        count = _fill(tile, X[first : first + TILE])
-        for tree in range(len(owners)):
-            at[:count] = starts[tree]
-            moved: Any = 1
-            while moved:
-                moved = 0
-                for case in range(count):
-                    node = at[case]
-                    at[case] = children[node, np.uint32(tile[slots[node], case] > thresholds[node])]
-                    moved |= at[case] ^ node
-            for k in range(values.shape[1]):
-                for case in range(count):
-                    out[first + case, owners[tree], k] += values[at[case], k]
-    return out
-
-
-@kernel
-def _fill(tile: Floats, X: Floats) -> int:
-    """Write each feature twice, with a missing value below and then above every threshold."""
-    for case in range(len(X)):
-        for feature in range(X.shape[1]):
-            value = X[case, feature]
-            tile[2 * feature, case] = value if value == value else -np.inf
-            tile[2 * feature + 1, case] = value if value == value else np.inf
-    return len(X)
+def _pair_siblings(children: Indices, starts: Indices) -> tuple[Indices, Indices]:
+    """Renumber breadth first. Gives the old number of each node, and its new first child."""
+    order, first_child = np.empty(len(children), np.uint32), np.empty(len(children), np.uint32)
+    for tree in range(len(starts) - 1):
+        root = starts[tree]
+        order[root], placed = root, root + 1
+        for node in range(root, starts[tree + 1]):
+            left, right = root + children[order[node], 0], root + children[order[node], 1]
+            first_child[node] = node
+            if left != right:
+                first_child[node], order[placed], order[placed + 1] = placed, left, right
+                placed += 2
+    return order, first_child
