@@ -11,6 +11,7 @@ from concilium.tables.spelling import fold, listing, nearest
 
 # Trees compare in single precision, where anything larger is infinite.
 LARGEST = 1e38
+_LONGEST_CATEGORY = 200_000
 
 
 class Case(NamedTuple):
@@ -79,7 +80,7 @@ class _Field:
         )
 
     def encode(self, value: object, notices: list[Notice]) -> float:
-        if value is None or (self._missing_codes and _key(value) in self._missing_codes):
+        if value is None or (self._missing_codes and code_key(value) in self._missing_codes):
             notices.append(self._missing)
             return math.nan
         return self._present(value, notices)
@@ -95,7 +96,7 @@ class _NumberField(_Field):
     def __init__(self, feature: Feature) -> None:
         super().__init__(feature, describe_limits(feature))
         self._lowest, self._highest = accepted_range(feature)
-        self._usual = _usual_range(feature)
+        self._usual = usual_range(feature)
         if not self._missing_codes:
             self.low = max(self._lowest, self._usual[0])
             self.high = min(self._highest, self._usual[1])
@@ -121,7 +122,7 @@ class _CategoryField(_Field):
     def __init__(self, feature: Feature) -> None:
         categories = feature.categories or []
         super().__init__(feature, f"one of {listing(categories)}")
-        self._codes = {
+        self._codes: dict[str | None, float] = {
             spelling: float(code)
             for code, category in enumerate(categories)
             for spelling in (fold(category), category)
@@ -130,7 +131,7 @@ class _CategoryField(_Field):
     def _present(self, value: object, notices: list[Notice]) -> float:
         code = self._codes.get(value) if type(value) is str else None
         if code is None:
-            code = self._codes.get(_key(value))
+            code = self._codes.get(code_key(value))
         if code is None:
             raise self._refusal()
         return code
@@ -149,24 +150,22 @@ def describe_limits(feature: Feature) -> str:
     return " ".join(["a finite number", *bounds, *([f"({feature.unit})"] if feature.unit else [])])
 
 
-def _usual_range(feature: Feature) -> tuple[float, float]:
-    """Half the training range beyond each end; for a positive quantity, within a factor too.
+def usual_range(feature: Feature) -> tuple[float, float]:
+    """Half the training range beyond each end, and no less than a fifth of a positive minimum.
 
-    A wrong unit scales a value, so a weight in tonnes is far below the range while still above 0.
+    A wrong unit scales a value, so it may be far too small and still close to the range.
     """
     if feature.min is None or feature.max is None:
         return -LARGEST, LARGEST
     margin = (feature.max - feature.min) / 2
-    floor = feature.min / 3 if feature.min > 0 else -math.inf
-    if feature.min == 0:
-        floor = 0
+    floor = feature.min / 5 if feature.min >= 0 else -math.inf
     return max(feature.min - margin, floor), feature.max + margin
 
 
-def _key(value: object) -> str:
-    """What a category or a code for missing is looked up by; empty for what can be neither."""
+def code_key(value: object) -> str | None:
+    """What a category or a code for missing is looked up by; None for what can be neither."""
     if isinstance(value, str | bool):
-        return fold(str(value))
+        return fold(str(value)) if len(str(value)) <= _LONGEST_CATEGORY else None
     if isinstance(value, int | float | Real) and -LARGEST <= value <= LARGEST:
-        return str(int(float(value))) if isinstance(value, float) and value % 1 == 0 else str(value)
-    return ""
+        return fold(str(value))
+    return None

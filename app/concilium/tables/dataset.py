@@ -5,19 +5,26 @@ import json
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from concilium.arrays import Bools, Floats, Ints
-from concilium.errors import DamagedArtifact, InvalidInput
+from concilium.arrays import Bools, Floats, Ints, NamedArrays
+from concilium.errors import DamagedArtifact
+from concilium.tables.alignment import align_classes, align_features
 from concilium.tables.schema import Feature, Notice, Schema
-from concilium.tables.spelling import fold, listing
 
 FORMAT = 1
+
+
+class Constants(NamedTuple):
+    """Columns that are constant or empty here, which a model from elsewhere may still ask for."""
+
+    features: list[Feature]
+    X: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,7 @@ class Dataset:
     X: Floats
     y: Ints
     patients: NDArray[Any] | None = None
+    constants: Constants | None = None
 
     @cached_property
     def groups(self) -> Ints:
@@ -55,42 +63,35 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the content, so the same for every saved form of one table."""
-        described = self.schema.model_dump_json(exclude_none=True, exclude={"unused"})
-        digest = hashlib.sha256(described.encode())
-        digest.update(np.ascontiguousarray(self.X, dtype="<f8").data)
-        digest.update(np.ascontiguousarray(self.y, dtype="<i8").data)
-        digest.update(json.dumps(self._patient_list()).encode())
+        about = self._about()
+        del about["format"], about["schema"]["unused"]
+        patients = about.pop("patients")
+        described = json.dumps(about, ensure_ascii=False, sort_keys=True).casefold()
+        digest = hashlib.sha256(json.dumps([described, patients]).encode())
+        for array in (self.X, self.y, self._constants().X):
+            digest.update(array.astype("<f8", order="C", copy=False).ravel().data)
         return digest.hexdigest()
 
     def take(self, rows: Ints | Bools) -> Self:
         patients = None if self.patients is None else self.patients[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], patients=patients)
+        constants = self.constants and self.constants._replace(X=self.constants.X[rows])
+        return replace(self, X=self.X[rows], y=self.y[rows], patients=patients, constants=constants)
 
     def aligned_to(self, schema: Schema) -> tuple["Dataset", list[Notice]]:
         """These rows, coded for the features and classes of another dataset's model."""
-        own = {fold(feature.name): at for at, feature in enumerate(self.schema.features)}
-        absent = [feature.name for feature in schema.features if fold(feature.name) not in own]
-        if absent:
-            raise InvalidInput(f"The dataset lacks the features {listing(absent)}.")
-        notices: list[Notice] = []
-        X = np.empty((len(self.y), len(schema.features)))
-        for at, feature in enumerate(schema.features):
-            source = own[fold(feature.name)]
-            X[:, at] = _recode(self.X[:, source], self.schema.features[source], feature)
-        classes = {fold(label): code for code, label in enumerate(schema.classes)}
-        y = np.array([classes[fold(label)] for label in self.schema.classes])[self.y]
+        columns = list(zip(self.schema.features, self.X.T, strict=True))
+        if self.constants:
+            columns += zip(self.constants.features, self.constants.X.T, strict=True)
+        X, notices = align_features(columns, schema.features)
+        y = align_classes(self.y, self.schema.classes, schema.classes)
         return Dataset(schema, X, y, self.patients), notices
 
     def to_bytes(self) -> bytes:
-        """A zlib stream of one safetensors file: `X` by column, `y`, and JSON as `about`."""
-        about = {
-            "format": FORMAT,
-            "schema": self.schema.model_dump(mode="json", exclude_none=True),
-            "patients": self._patient_list(),
-        }
-        arrays: dict[str, NDArray[Any]] = {
-            "about": np.frombuffer(json.dumps(about).encode(), dtype=np.uint8),
+        """A zlib stream of one safetensors file: the arrays by column, and JSON as `about`."""
+        arrays: NamedArrays = {
+            "about": np.frombuffer(json.dumps(self._about()).encode(), dtype=np.uint8),
             "columns": np.ascontiguousarray(self.X.T),
+            "constants": np.ascontiguousarray(self._constants().X.T),
             "y": np.ascontiguousarray(self.y),
         }
         return zlib.compress(save(arrays), level=1)
@@ -102,22 +103,26 @@ class Dataset:
             about = json.loads(arrays["about"].tobytes())
             if about["format"] > FORMAT:
                 raise DamagedArtifact("The dataset was stored by a later release: upgrade.")
-            patients = about["patients"] and np.array(about["patients"], dtype=object)
-            X = np.ascontiguousarray(arrays["columns"].T)
-            return cls(Schema.model_validate(about["schema"]), X, arrays["y"], patients)
+            return cls(
+                Schema.model_validate(about["schema"]),
+                np.ascontiguousarray(arrays["columns"].T),
+                arrays["y"],
+                None if about["patients"] is None else np.array(about["patients"], dtype=object),
+                Constants([Feature(**f) for f in about["constants"]], arrays["constants"].T),
+            )
         except (zlib.error, SafetensorError, KeyError, TypeError, ValueError):
             raise DamagedArtifact("The stored dataset is damaged.") from None
 
-    def _patient_list(self) -> list[str] | None:
-        return None if self.patients is None else list(map(str, self.patients))
+    def _constants(self) -> Constants:
+        return self.constants or Constants([], np.empty((len(self.y), 0)))
 
-
-def _recode(column: Floats, own: Feature, wanted: Feature) -> Floats:
-    if own.categories is None or wanted.categories is None:
-        return column
-    codes = {fold(category): code for code, category in enumerate(wanted.categories)}
-    table = np.array([*(codes.get(fold(category), np.nan) for category in own.categories), np.nan])
-    return table[np.nan_to_num(column, nan=-1).astype(np.int64)]
+    def _about(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "schema": self.schema.model_dump(exclude_none=True),
+            "constants": [f.model_dump(exclude_none=True) for f in self._constants().features],
+            "patients": None if self.patients is None else list(map(str, self.patients)),
+        }
 
 
 def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

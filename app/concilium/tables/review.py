@@ -19,7 +19,6 @@ class Reading(BaseModel):
     delimiter: str | None = None
     decimal: str | None = None
     header_row: int | None = None
-    empty_rows: int = Field(0, description="Rows below the header that held nothing.")
 
 
 class ColumnReview(BaseModel):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 FeatureType = Literal["number", "category"]
+Censored = Literal["limit", "missing"]
 # One end may be open: [0, null].
 Limits = tuple[FiniteFloat | None, FiniteFloat | None]
 ShortText = Annotated[str, Field(max_length=500)]
@@ -34,6 +35,7 @@ class Feature(BaseModel):
     unit: str | None = None
     limits: Limits | None = Field(None, description="A value outside them is refused.")
     missing_values: list[str] | None = Field(None, description="Codes that stand for no value.")
+    censored: Censored | None = None
     informative_missing: bool | None = Field(
         None, description="Whether the model may learn from the absence of a value."
     )
@@ -49,6 +51,7 @@ class Schema(BaseModel):
     normal: list[str] = []
     features: list[Feature]
     patient: str | None = None
+    patient_pattern: str | None = None
     unused: list[str] = Field(
         [], description="The file's other columns. A case may hold them, to no effect."
     )
@@ -70,7 +73,7 @@ class ColumnOptions(Options):
     informative_missing: bool = False
     limits: Limits | None = None
     unit: ShortText | None = None
-    censored: Literal["limit", "missing"] | None = Field(
+    censored: Censored | None = Field(
         None, description="Read a result such as <0.3 as its limit, or as missing."
     )
 
@@ -99,11 +102,13 @@ class ReadOptions(Options):
 
     sheet: ShortText | None = None
     encoding: ShortText | None = None
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$')
     decimal: Literal[".", ","] | None = None
     header_row: int | None = Field(
         None, ge=0, le=1_000_000, description="Counted from 1; 0 if the file has no header."
     )
+    skip_rows: list[int] = Field([], max_length=10_000, description="Units, totals, footnotes.")
+    pad_rows: bool = Field(False, description="Read the cells that a short row lacks as missing.")
 
 
 class DatasetOptions(Options):

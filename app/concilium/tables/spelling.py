@@ -2,40 +2,77 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-# `None` is absent on purpose: it is a real answer to "which symptoms?".
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n", "."})
-
-_CODE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")
+# Control characters and invisible marks that exports and pasting leave behind.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+|,00?)")
+_DECIMAL_COMMA = re.compile(r"^(-?[0-9]+),([0-9]+)$")
 _LISTED = 12
 
 
 def tidy(text: str) -> str:
     """One Unicode form, and single plain spaces between words only."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
-def plain_code(text: str) -> str:
-    """`1.0` is the code `1`, while `007` stays as it is."""
-    code = _CODE.fullmatch(text)
-    return code[1] if code else text
+def plain(text: str) -> str:
+    """How a category or label is shown: `1.0` is the code `1`, while `007` stays as it is."""
+    text = tidy(text)
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def fold(text: str) -> str:
     """The key that all spellings of one name or category share."""
-    return plain_code(tidy(text)).casefold()
+    key = plain(unicodedata.normalize("NFKC", text)).casefold()
+    return _DECIMAL_COMMA.sub(r"\1.\2", key.rstrip(".") or key)
+
+
+def match_names(wanted: Iterable[str], own: Iterable[str]) -> dict[str, str]:
+    """Each wanted name's spelling among `own`. Letter case counts only where it tells two apart."""
+    asked, present = set(wanted), set(own)
+    matches = {name: name for name in asked & present}
+    spare = defaultdict(list)
+    for name in present - asked:
+        spare[fold(name)].append(name)
+    rivals = Counter(map(fold, asked - present))
+    for name in asked - present:
+        if rivals[key := fold(name)] == 1 and len(spare[key]) == 1:
+            matches[name] = spare[key][0]
+    return matches
+
+
+def merge_spellings(texts: list[str], counts: list[int]) -> tuple[list[str], list[int]]:
+    """The distinct values, each in its commonest spelling, and where each text is among them."""
+    keys = [fold(text) for text in texts]
+    spellings: dict[str, Counter[str]] = {key: Counter() for key in sorted(keys, key=_natural)}
+    for key, text, count in zip(keys, texts, counts, strict=True):
+        spellings[key][plain(text)] += count
+    places = {key: place for place, key in enumerate(spellings)}
+    names = [max(sorted(used), key=used.__getitem__) for used in spellings.values()]
+    return names, [places[key] for key in keys]
+
+
+def _natural(key: str) -> tuple[str, str]:
+    """Sorts `2` before `10`."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), key), key
 
 
 def listing(names: Iterable[str]) -> str:
     quoted = [f"'{name[:80]}'" for name in names]
     more = len(quoted) - _LISTED
-    return ", ".join(quoted[:_LISTED]) + (f" and {more} more" if more > 0 else "")
+    return ", ".join(quoted[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """The known name most like `name`, however unlike that is."""
-    by_key = {fold(candidate[:80]): candidate for candidate in known}
-    matches = get_close_matches(fold(name[:80]), by_key, n=1, cutoff=0)
+    by_key = {candidate[:80].casefold(): candidate for candidate in known}
+    matches = get_close_matches(name[:80].casefold(), by_key, n=1, cutoff=0)
     return by_key[matches[0]] if matches else ""

@@ -1,0 +1,84 @@
+"""The rows below the header, checked for shape and gathered into arrays."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from concilium.arrays import Ints
+from concilium.errors import InvalidInput
+from concilium.tables import limits
+from concilium.tables.cells import Cells
+from concilium.tables.delimited import Row, Text
+from concilium.tables.schema import ReadOptions
+from concilium.tables.spelling import counted, tidy
+
+# Python's strings take several times the room of a Series, so they are handed over in batches.
+_BATCH_CELLS = 50_000
+
+
+def read_body(
+    text: Text, header: Row, options: ReadOptions
+) -> tuple[Cells, NDArray[np.uint32], Ints]:
+    """The distinct texts, each cell's place among them as (columns, rows), and the row numbers."""
+    width = len(header.cells)
+    numbers: list[int] = []
+    batches = [pl.Series(dtype=pl.String)]
+    rows = _even_rows(text, header, options)
+    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
+        cells: list[str] = []
+        for row in batch:
+            numbers.append(row.number)
+            cells += row.cells
+        limits.check_limit(len(numbers), limits.MAX_ROWS, "rows")
+        limits.check_limit(len(numbers) * width, limits.MAX_CELLS, "cells")
+        batches.append(pl.Series(cells, dtype=pl.String))
+    flat = pl.concat(batches)
+    texts = flat.unique()
+    index = flat.replace_strict(texts, np.arange(len(texts), dtype=np.uint32)).to_numpy()
+    by_column = np.ascontiguousarray(index.reshape(-1, width).T, dtype=np.uint32)
+    return Cells.parse(texts), by_column, np.array(numbers, dtype=np.int64)
+
+
+def _even_rows(text: Text, header: Row, options: ReadOptions) -> Iterator[Row]:
+    """Each as wide as the header. A cell too many or too few would shift those after it."""
+    width, skipped = len(header.cells), set(options.skip_rows)
+    widths = Counter(len(row.cells) for row in text.head() if row.number > header.number)
+    usual = max(widths, key=lambda size: (widths[size], size == width), default=width)
+    named = max((at + 1 for at, name in enumerate(header.cells) if tidy(name)), default=0)
+    for row in text.rows():
+        if row.number <= header.number or row.number in skipped:
+            continue
+        size = len(row.cells)
+        if size != width:
+            if not tidy("".join(row.cells)):
+                continue
+            # Some programs end the rows, or only the header, with one more delimiter.
+            trailing = size == usual and size >= named and not "".join(row.cells[width:]).strip()
+            if not trailing and not (size < width and options.pad_rows):
+                raise _uneven(row, width)
+            row = Row(row.number, (row.cells + [""] * width)[:width])
+        elif row.cells == header.cells:
+            raise InvalidInput(
+                f"Row {row.number} repeats the header. Delete it, or list it in `skip_rows`.",
+                row=row.number,
+                option="skip_rows",
+            )
+        yield row
+
+
+def _uneven(row: Row, width: int) -> InvalidInput:
+    if len(row.cells) < width:
+        option = "pad_rows"
+        remedy = "Set `pad_rows` if the last cells are missing values, or list it in `skip_rows`."
+    else:
+        option = "delimiter"
+        remedy = "Put quotation marks around cells that hold the delimiter, or set `delimiter`."
+    return InvalidInput(
+        f"Row {row.number} has {counted(len(row.cells), 'cell')}, and the header {width}. {remedy}",
+        row=row.number,
+        option=option,
+    )
