@@ -62,6 +62,7 @@ WORLDS = {
     "200 rows, 5% ill": World(200, (0.95, 0.05)),
     "200 rows, AUROC 0.99": World(200, separation=2.4),
     "400 rows, five classes down to 2%": World(400, (0.6, 0.2, 0.12, 0.06, 0.02), 1.5),
+    "450 rows, 13 classes down to 1%": World(450, (0.55, 0.1, 0.1, *[0.04] * 5, *[0.01] * 5), 2),
     "100 patients of 1 to 9 rows": World(100, most_rows=9),
     "30 patients of 1 to 9 rows": World(30, most_rows=9),
     "The 100 patients, not declared": World(100, most_rows=9, patients_known=False),

@@ -11,9 +11,9 @@ from pytest import approx  # noqa: PT013
 from scipy.special import logit
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
-from tests.evaluation.samples import complete, held_out
 
 from concilium.evaluation.reporting import build_report
+from tests.evaluation.samples import complete, held_out
 
 
 @pytest.mark.parametrize("prevalence", [False, True])

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from benchmarks.interval_coverage import World, coverage
 from sklearn.metrics import roc_auc_score
-from tests.evaluation.samples import held_out
 
+from benchmarks.interval_coverage import World, coverage
 from concilium.evaluation.reporting import build_report
+from tests.evaluation.samples import held_out
 
 
 def width(estimate):

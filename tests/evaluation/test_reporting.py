@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given as for_all
 from hypothesis import settings, strategies
-from tests.evaluation.samples import complete, guesses, held_out
 
 from concilium.errors import InvalidInput
 from concilium.evaluation.comparison import compare
 from concilium.evaluation.report import Report
 from concilium.evaluation.reporting import build_report
 from concilium.evaluation.wording import percent
+from tests.evaluation.samples import complete, guesses, held_out
 
 
 def codes(given, **changes):
@@ -51,6 +51,7 @@ def test_a_sound_model_gets_a_plain_summary_and_no_warning():
     tested, good, flag, against, beware = report.summary
     assert "300 rows" in tested
     assert "always answering “a” would be right for 60%" in good
+    assert "does worst on “b”" in good
     assert "rows with “b”" in flag
     assert "are better than those of a plain logistic model" in against
     assert "another site" in beware

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
-from tests.evaluation.samples import held_out
 
 from concilium.errors import InvalidInput
 from concilium.evaluation.reporting import build_report
 from concilium.evaluation.subgroups import demographic_features, split
 from concilium.tables.schema import Feature, Schema
+from tests.evaluation.samples import held_out
 
 
 def sizes(name, values, **described):

@@ -8,7 +8,6 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from jinja2 import DictLoader
-from tests.evaluation.samples import complete, held_out
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.evaluation.comparison import compare
@@ -18,8 +17,10 @@ from concilium.reports.card import CardText, VersionFacts
 from concilium.reports.document import render_report, stylesheet
 from concilium.reports.environment import make_environment
 from concilium.tables.schema import Feature, Notice, Schema
+from tests.evaluation.samples import complete, held_out
 
-NASTY = "<script>\"'></svg>{{7*7}}&amp; onload=x"
+NASTY = "<script>\"'></svg>{{7*7}}&amp;_<b> onload=x"
+PLAIN = re.sub("[^_]", "z", NASTY)
 
 
 class Page(HTMLParser):
@@ -70,10 +71,10 @@ def named(word):
 
 
 def test_names_stay_text():
-    hostile, plain = named(NASTY), named("z" * len(NASTY))
+    hostile, plain = named(NASTY), named(PLAIN)
     assert hostile.tags == plain.tags
     assert [name for name, _ in hostile.attributes] == [name for name, _ in plain.attributes]
-    assert hostile.text == plain.text.replace("z" * len(NASTY), NASTY)
+    assert hostile.text == plain.text.replace(PLAIN, NASTY)
 
 
 def test_the_file_needs_nothing_else():
@@ -91,7 +92,7 @@ def test_the_page_shows_the_reports_figures():
     given = complete()
     report, text = build_report(given), Page(render(given)).text
     area = report.metrics["auroc"]
-    assert f"{area.value:.3f} {area.low:.3f} to {area.high:.3f}" in text
+    assert f"{area.value:.3f} {area.low:.3f}\N{EN DASH}{area.high:.3f}" in text
     assert all(sentence in text for sentence in report.summary)
     assert "sensitivity of 90.0%" in text
     assert "no regulatory approval" in text

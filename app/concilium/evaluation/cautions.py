@@ -55,10 +55,8 @@ def _leaks(report: Report) -> Found:
     total = sum(max(found.value, 0) for found in report.importance)
     if len(report.importance) > 2 and total > 0:
         first, second = report.importance[:2]
-        if (
-            first.value > max(DOMINANT_SHARE * total, DOMINANT_LEAD * second.value)
-            and first.least > 0
-        ):
+        bar = max(DOMINANT_SHARE * total, DOMINANT_LEAD * second.value)
+        if first.value > bar and first.least > 0:
             yield _caution(
                 "dominant_feature",
                 f"{quoted([first.feature])} carries {percent(first.value / total)} of all "

@@ -1,5 +1,6 @@
 """The headline metrics, for any number of classes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -61,15 +62,21 @@ def _mean_auroc(sample: Sample, probabilities: Floats) -> Figure | None:
     present = np.unique(sample.y).tolist()
     if probabilities.shape[1] == 2:
         present = [1]
-    prior = JEFFREYS / len(present)
+    prior = _shared_prior(len(present))
     each = [auroc(sample, sample.y == k, probabilities[:, k], prior, stream=k) for k in present]
     return Figure.average(found) if (found := [figure for figure in each if figure]) else None
 
 
 def _balanced_accuracy(sample: Sample, correct: Bools) -> Figure:
-    # The classes share one prior: a whole one each would drag many small classes towards a half.
     classes = [sample.y == k for k in np.unique(sample.y)]
-    prior = JEFFREYS / len(classes)
+    prior = _shared_prior(len(classes))
     return Figure.average(
         [sample.take(rows).rate(correct[rows], prior, k) for k, rows in enumerate(classes)]
     )
+
+
+def _shared_prior(classes: int) -> float:
+    """For a mean over classes. The pull of their priors towards a half adds up, while their
+    errors partly cancel, so each gets less as they grow in number.
+    """
+    return JEFFREYS / math.sqrt(classes)

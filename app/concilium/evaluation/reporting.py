@@ -73,7 +73,7 @@ def _design(held_out: HeldOut) -> Design:
 def _class_report(sample: Sample, held_out: HeldOut, k: int) -> ClassReport:
     positive, scores = sample.y == k, held_out.probabilities[:, k]
     called = held_out.predicted == k
-    area = auroc(sample, positive, scores)
+    area = auroc(sample, positive, scores, stream=k)
     slope = calibration_slope(sample, positive.astype(np.int64), np.c_[1 - scores, scores])
     return ClassReport(
         name=held_out.dataset.schema.classes[k],

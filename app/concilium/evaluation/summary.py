@@ -45,6 +45,12 @@ def _how_good(report: Report) -> str:
         f"always answering {quoted([commonest.name])} would be right for "
         f"{percent(commonest.share.value)}."
     )
+    # Accuracy alone would hide a rare class that is mostly missed.
+    rates = {found.name: found.sensitivity for found in report.classes if found.sensitivity}
+    if len(rates) > 1:
+        hardest = min(rates, key=lambda name: rates[name].value)
+        found = percent_range(rates[hardest])
+        sentence += f" It does worst on {quoted([hardest])}, and finds {found} of those rows."
     if area := report.metrics.get("auroc"):
         sentence += f" Its AUROC is {number_range(area)}, where 0.5 is chance and 1 is perfect."
     return sentence

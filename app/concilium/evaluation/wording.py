@@ -18,7 +18,7 @@ def percent(value: float, digits: int = 0) -> str:
         return f"<{least:.{digits}%}"
     if 1 - least / 2 <= value < 1 - 1e-12:
         return f">{1 - least:.{digits}%}"
-    return f"{value:z.{digits}%}"
+    return f"{number(100 * value, digits)}%"
 
 
 def number_range(estimate: Estimate, digits: int = 2) -> str:

@@ -1,6 +1,7 @@
 """The Jinja environment that the templates under `report/` need."""
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from concilium.evaluation import wording
 from concilium.evaluation.subgroups import demographic_features
@@ -18,9 +19,18 @@ def make_environment(*loaders: BaseLoader) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=wording.number, percent=wording.percent, quoted=wording.quoted, along=plots.along
+        number=wording.number,
+        percent=wording.percent,
+        quoted=wording.quoted,
+        along=plots.along,
+        breakable=_breakable,
     )
     environment.globals.update(
         plots=plots, card_fields=CardText.model_fields, demographic_features=demographic_features
     )
     return environment
+
+
+def _breakable(name: str) -> Markup:
+    """Let a long name wrap at its underscores. `join` escapes the parts."""
+    return Markup("_<wbr>").join(name.split("_"))
