@@ -11,6 +11,7 @@ class ConciliumError(Exception):
     """`where` holds what a program needs to find the fault: `field`, `row`, `column`, `option`."""
 
     code: ClassVar[str] = "error"
+    status: ClassVar[int] = 500  # What the API and the console answer with.
 
     def __init__(self, message: str, **where: Any) -> None:
         super().__init__(message)
@@ -20,36 +21,44 @@ class ConciliumError(Exception):
 
 class InvalidInput(ConciliumError, ValueError):
     code = "invalid_input"
+    status = 422
 
 
 class TooLarge(ConciliumError):
     code = "too_large"
+    status = 413
 
 
 class NotFound(ConciliumError):
     code = "not_found"
+    status = 404
 
 
 class Conflict(ConciliumError):
     code = "conflict"
+    status = 409
 
 
 class Unauthenticated(ConciliumError):
     code = "unauthenticated"
+    status = 401
 
 
 class Forbidden(ConciliumError):
     code = "forbidden"
+    status = 403
 
 
 class TooManyAttempts(ConciliumError):
     code = "too_many_attempts"
+    status = 429
 
 
 class Unavailable(ConciliumError):
     """The request was sound, and may succeed later."""
 
     code = "unavailable"
+    status = 503
 
 
 class DamagedArtifact(Unavailable):

@@ -1,0 +1,4 @@
+from concilium.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""What happens around every request: its id, key, size limit, errors, log line and metrics.
+
+Plain ASGI, because FastAPI's own layers cost more than a whole prediction. The key is checked here,
+by path, so that no route can forget it and no stranger's body is read.
+"""
+
+import re
+import secrets
+import time
+
+import structlog
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from concilium.api.context import Context
+from concilium.api.metrics import request_series
+from concilium.api.problems import problem_response
+from concilium.api.routes.predictions import PREDICT_PATH, predict
+from concilium.errors import NotFound, Unauthenticated
+from concilium.services.keys import Role
+
+MEGABYTE = 2**20
+_PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+_ROLES: dict[str, tuple[Role, ...]] = {
+    "/v1/models": ("admin", "predict"),
+    "/v1/": ("admin",),
+    "/metrics": ("admin", "monitor"),
+}
+_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+
+def roles_for(path: str) -> tuple[Role, ...]:
+    """None for a path that needs no key."""
+    for prefix, roles in _ROLES.items():
+        if path.startswith(prefix):
+            return roles
+    return ()
+
+
+class Gateway:
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self._app = app
+        self._context = context
+        self._log = structlog.get_logger().bind()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 0
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        request_id = headers.get(b"x-request-id", b"")
+        if not _REQUEST_ID.fullmatch(request_id):
+            request_id = secrets.token_hex(8).encode()
+        scope["concilium"] = self._context
+
+        async def stamped(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", request_id)]
+                if scope["method"] != "GET" and not scope["path"].startswith("/v1/models"):
+                    # Whoever changed something sees the change in their very next request.
+                    self._context.recent.forget()
+            await send(message)
+
+        try:
+            await self._admit(scope, headers)
+            await self._route(scope, self._limited(scope, headers, receive), stamped)
+        except ClientDisconnect:
+            status = 499
+        except Exception as error:
+            response = problem_response(error, request_id.decode())
+            if not status:
+                await response(scope, receive, stamped)
+        self._observe(scope, request_id.decode(), status, time.perf_counter() - started)
+
+    async def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        if roles := roles_for(scope["path"]):
+            scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer":
+                raise Unauthenticated("Send a key in the header Authorization: Bearer KEY.")
+            scope["auth"] = await self._context.recent.key(secret.strip().decode("latin-1"))
+            scope["auth"].require_role(*roles)
+        if "\0" in scope["path"]:
+            raise NotFound("No name holds a NUL character.")
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
+            scope["path_params"], scope["route_path"] = match.groupdict(), PREDICT_PATH
+            response = await predict(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    def _limited(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> Receive:
+        megabytes = self._megabytes_allowed(scope["path"])
+        room = megabytes * MEGABYTE
+        declared = int(headers.get(b"content-length", 0))
+
+        async def counted() -> Message:
+            nonlocal room
+            if declared <= megabytes * MEGABYTE:
+                message = await receive()
+                room -= len(message.get("body", b""))
+                if room >= 0:
+                    return message
+            # FastAPI turns any other exception raised while it reads a body into a 400.
+            raise HTTPException(413, f"The body of this request may hold {megabytes} MB at most.")
+
+        return counted
+
+    def _megabytes_allowed(self, path: str) -> int:
+        if path.endswith(("/datasets", "/file")):
+            return self._context.services.settings.max_upload_mb
+        return 32 if path.endswith("/batch") else 1
+
+    def _observe(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
+        # The route's pattern, since a path or a query may hold a patient's id.
+        route = scope.get("route_path") or getattr(scope.get("route"), "path", "none")
+        request_series(scope["method"], route, status).observe(seconds)
+        self._log.info(
+            "request",
+            request_id=request_id,
+            method=scope["method"],
+            route=route,
+            status=status,
+            ms=round(seconds * 1000, 2),
+            key=scope["auth"].id if "auth" in scope else None,
+        )

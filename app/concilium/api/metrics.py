@@ -1,0 +1,65 @@
+"""Prometheus metrics. Labels hold routes and model names, never anything about a patient."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from concilium.errors import Unavailable
+from concilium.services.container import Services
+from concilium.services.counters import REGISTRY
+from concilium.services.jobs import Status
+
+_REQUESTS = Histogram(
+    "concilium_request_seconds",
+    "Time taken to answer a request.",
+    ["method", "route", "status"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30),
+    registry=REGISTRY,
+)
+
+# Finding a series by its labels costs more than updating it.
+request_series = cache(_REQUESTS.labels)
+
+
+def exposition(services: Services) -> bytes:
+    registry = CollectorRegistry()
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    else:
+        registry.register(REGISTRY)
+    registry.register(_StoredState(services))
+    return generate_latest(registry)
+
+
+class _StoredState(Collector):
+    """Read from the database, so that every process and host reports the same."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+
+    def collect(self) -> Iterator[Metric]:
+        with suppress(Unavailable):
+            yield self._jobs()
+            yield self._served()
+            workers = self._services.workers.count()
+            yield GaugeMetricFamily("concilium_workers", "Workers that have signed on.", workers)
+
+    def _jobs(self) -> Metric:
+        jobs = GaugeMetricFamily("concilium_jobs", "Jobs by status.", labels=["status"])
+        counts = self._services.jobs.counts()
+        for status in get_args(Status):
+            jobs.add_metric([status], counts.get(status, 0))
+        return jobs
+
+    def _served(self) -> Metric:
+        served = GaugeMetricFamily("concilium_served_version", "0 if none.", labels=["model"])
+        for model in self._services.versions.models():
+            served.add_metric([model.name], model.version or 0)
+        return served

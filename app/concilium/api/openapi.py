@@ -1,0 +1,44 @@
+"""What FastAPI cannot see for itself: keys, problem documents and each method's parameters."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from concilium.api.gateway import roles_for
+from concilium.api.problems import MEDIA_TYPE, Problem
+from concilium.diagnosis.methods import METHODS
+
+_SCHEMAS = "#/components/schemas/"
+_PROBLEM = {"content": {MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}}}
+_TRAIN_EXAMPLES = [
+    {"dataset": "liver"},
+    {"dataset": "liver", "method": "bagging", "params": {"n_members": 100}, "promote": True},
+]
+
+
+def completed(document: dict[str, Any]) -> dict[str, Any]:
+    components = document["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    _describe_parameters(components["schemas"])
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [{"key": []}] if roles_for(path) else []
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = _PROBLEM | {"description": "Refused; see `detail`."}
+            operation["responses"]["503"] = _PROBLEM | {"description": "Try again later."}
+    return document
+
+
+def _describe_parameters(schemas: dict[str, Any]) -> None:
+    models: list[type[BaseModel]] = [Problem, *METHODS.values()]
+    _, extra = models_json_schema(
+        [(model, "validation") for model in models],
+        ref_template=_SCHEMAS + "{model}",
+    )
+    schemas.update(extra["$defs"])
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    choices = [{"$ref": _SCHEMAS + params.__name__} for params in METHODS.values()]
+    for name in ("Recipe", "TrainOrder"):
+        schemas[name]["properties"]["params"]["anyOf"] = choices
+    schemas["TrainOrder"]["examples"] = _TRAIN_EXAMPLES

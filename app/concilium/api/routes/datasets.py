@@ -1,0 +1,57 @@
+"""Registering, describing and deleting tables."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from concilium.api.context import Actor, Number, Use
+from concilium.api.forms import DatasetForm
+from concilium.services.datasets import DatasetDetail, DatasetSummary
+
+router = APIRouter(prefix="/v1/admin/datasets", tags=["datasets"])
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model_exclude_none=True,
+    responses={200: {"model": DatasetDetail, "description": "A dry run."}},
+)
+def register_dataset(
+    form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
+    response: Response,
+    use: Use,
+    actor: Actor,
+) -> DatasetDetail:
+    """Read, check and store a table. A known name gets a new version."""
+    if form.dry_run:
+        response.status_code = 200
+        return use.datasets.preview(form.name, form.content(), form.options())
+    return use.datasets.register(form.name, form.content(), form.options(), actor)
+
+
+@router.get("")
+def list_datasets(use: Use) -> list[DatasetSummary]:
+    return use.datasets.all()
+
+
+@router.get("/{name}", response_model_exclude_none=True)
+def describe_dataset(name: str, use: Use) -> DatasetDetail:
+    """The newest version."""
+    return use.datasets.describe(name)
+
+
+@router.get("/{name}/versions/{version}", response_model_exclude_none=True)
+def describe_dataset_version(name: str, version: Number, use: Use) -> DatasetDetail:
+    return use.datasets.describe(name, version)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_dataset(name: str, use: Use, actor: Actor) -> None:
+    """Delete every version. 409, and nothing is deleted, while a model or a job needs one."""
+    use.datasets.delete(name, None, actor)
+
+
+@router.delete("/{name}/versions/{version}", status_code=204)
+def delete_dataset_version(name: str, version: Number, use: Use, actor: Actor) -> None:
+    use.datasets.delete(name, version, actor)

@@ -1,0 +1,23 @@
+"""Making, listing and revoking keys."""
+
+from fastapi import APIRouter
+
+from concilium.api.context import Actor, Use
+from concilium.services.keys import Key, KeyOrder, NewKey
+
+router = APIRouter(prefix="/v1/admin/keys", tags=["keys"])
+
+
+@router.post("", status_code=201)
+def create_key(order: KeyOrder, use: Use, actor: Actor) -> NewKey:
+    return use.keys.create(order, actor)
+
+
+@router.get("")
+def list_keys(use: Use) -> list[Key]:
+    return use.keys.all()
+
+
+@router.delete("/{key_id}")
+def revoke_key(key_id: str, use: Use, actor: Actor) -> Key:
+    return use.keys.revoke(key_id, actor)

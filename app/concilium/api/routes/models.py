@@ -1,0 +1,43 @@
+"""What any caller may read about a model."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from concilium.api.context import AllowedModel, Caller, Number, Pin, Use
+from concilium.evaluation.report import Report
+from concilium.services.versions import ModelDescription, ModelSummary, Version
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+
+@router.get("")
+def list_models(use: Use, caller: Caller) -> list[ModelSummary]:
+    return [model for model in use.versions.models() if caller.may_use(model.name)]
+
+
+@router.get("/{name}", response_model_exclude_none=True)
+def describe_model(name: AllowedModel, use: Use, version: Pin = None) -> ModelDescription:
+    """The classes, and the features that a case must hold."""
+    return use.versions.describe(name, version)
+
+
+@router.get("/{name}/versions")
+def list_versions(name: AllowedModel, use: Use) -> list[Version]:
+    return use.versions.all(name)
+
+
+@router.get("/{name}/versions/{version}")
+def describe_version(name: AllowedModel, version: Number, use: Use) -> Version:
+    return use.versions.get(name, version)
+
+
+@router.get("/{name}/versions/{version}/report")
+def read_report(name: AllowedModel, version: Number, use: Use) -> Report:
+    """Cross-validated figures with 95% intervals."""
+    return use.reports.report(name, version)
+
+
+@router.get("/{name}/versions/{version}/report.html", response_class=HTMLResponse)
+def read_report_document(name: AllowedModel, version: Number, use: Use) -> str:
+    """The report and the model card as one printable file."""
+    return use.reports.document(name, version)

@@ -1,0 +1,127 @@
+"""Answers: one case, a batch, or a file of cases."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import orjson
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from concilium.api.answers import Answer, BatchAnswer
+from concilium.api.context import AllowedModel, Caller, Pin, Use, context_of
+from concilium.api.forms import FileForm
+from concilium.api.problems import problem_of
+from concilium.errors import InvalidInput, TooLarge
+from concilium.services.artifacts import LoadedVersion
+from concilium.services.case_files import answer_file
+from concilium.services.names import Order, VersionNumber
+from concilium.services.parsing import parse
+from concilium.services.predictions import Answered, CaseRequest, ask
+from concilium.tables.export import write_csv
+
+PREDICT_PATH = "/v1/models/{name}/predict"
+MOST_CASES = 10_000
+ANSWERS_A_WRITE = 100
+
+router = APIRouter(tags=["predictions"])
+
+
+class Batch(Order):
+    # Checked one by one later, so that one bad case does not spoil the others.
+    cases: list[Any]
+
+
+class _Query(Order):
+    version: VersionNumber | None = None
+
+
+def _reads_its_own(body: dict[str, Any]) -> dict[str, Any]:
+    """Describe a route that takes the raw request. FastAPI's parsing costs more than the answer."""
+    version = {"type": "integer", "minimum": 1, "description": "By default, the served version."}
+    return {
+        "parameters": [
+            {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}},
+            {"name": "version", "in": "query", "schema": version},
+        ],
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+    }
+
+
+_CASE = CaseRequest.model_json_schema()
+_CASES = {"type": "array", "items": _CASE, "maxItems": MOST_CASES}
+_BATCH = {"type": "object", "required": ["cases"], "properties": {"cases": _CASES}}
+
+
+@router.post(PREDICT_PATH, response_model=Answer, openapi_extra=_reads_its_own(_CASE))
+async def predict(request: Request) -> Response:
+    """Answer one case. Its audit record is committed before the answer is sent."""
+    context = context_of(request)
+    question = ask(await _version_for(request), request.auth.actor, await request.body())
+    if question.request.explain:  # Slow enough to hold up the cases that would share its batch.
+        [answer] = await run_in_threadpool(context.services.predictions.answer, [question])
+    else:
+        answer = await context.batcher.answer(question)
+    return Response(answer.to_json(), media_type="application/json")
+
+
+@router.post(
+    f"{PREDICT_PATH}/batch", response_model=BatchAnswer, openapi_extra=_reads_its_own(_BATCH)
+)
+async def predict_batch(request: Request) -> Response:
+    """Answer many cases with one version, in order. A refused case gets `{error}` in its place."""
+    loaded = await _version_for(request)
+    cases = (await run_in_threadpool(parse, Batch, await request.body())).cases
+    if len(cases) > MOST_CASES:
+        raise TooLarge(f"A batch may hold {MOST_CASES:,} cases at most.", field="cases")
+    predictions = context_of(request).services.predictions
+    # Every record is committed before the first byte is sent.
+    results = await run_in_threadpool(
+        list, predictions.answer_each(loaded, request.auth.actor, cases)
+    )
+    return StreamingResponse(_batch_json(results), media_type="application/json")
+
+
+@router.post(
+    f"{PREDICT_PATH}/file",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}, "application/json": {}}}},
+)
+def predict_file(
+    name: AllowedModel,
+    form: Annotated[FileForm, Form(media_type="multipart/form-data")],
+    use: Use,
+    caller: Caller,
+    version: Pin = None,
+    format: Literal["csv", "json"] = "csv",
+) -> Response:
+    """Answer every row of a table. Each row's `id` finds its votes in the audit trail."""
+    loaded = use.artifacts.load(name, version)
+    rows = answer_file(use.predictions, loaded, caller.actor, form.content(), form.read_options())
+    headers = {"X-Refused-Rows": str(sum(row["error"] is not None for row in rows))}
+    if format == "json":
+        return Response(orjson.dumps(rows), headers=headers, media_type="application/json")
+    headers["Content-Disposition"] = 'attachment; filename="answers.csv"'
+    return Response(write_csv(rows), headers=headers, media_type="text/csv")
+
+
+async def _version_for(request: Request) -> LoadedVersion:
+    name = request.path_params["name"]
+    request.auth.require_model(name)
+    pin = parse(_Query, dict(request.query_params)).version if request["query_string"] else None
+    return await context_of(request).recent.version(name, pin)
+
+
+def _batch_json(results: list[Answered | InvalidInput]) -> Iterator[bytes]:
+    """In pieces: written out, the votes take ten times the room that they do stored."""
+    yield b'{"results":['
+    for start in range(0, len(results), ANSWERS_A_WRITE):
+        piece = b",".join(map(_result_json, results[start : start + ANSWERS_A_WRITE]))
+        yield b"," + piece if start else piece
+    yield b"]}"
+
+
+def _result_json(result: Answered | InvalidInput) -> bytes:
+    if isinstance(result, Answered):
+        return result.to_json()
+    return orjson.dumps({"error": problem_of(result)})

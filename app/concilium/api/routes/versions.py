@@ -1,0 +1,66 @@
+"""Making versions, and choosing which is served."""
+
+from fastapi import APIRouter
+
+from concilium.api.context import Actor, Number, Use
+from concilium.reports.card import CardText
+from concilium.services.jobs import Job
+from concilium.services.tasks import PrevalenceOrder, RetrainOrder, TrainOrder
+from concilium.services.versions import Version
+
+router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
+
+
+@router.post("/train", status_code=202)
+def train(name: str, order: TrainOrder, use: Use, actor: Actor) -> Job:
+    """Queue a job that fits, evaluates and stores the model's next version."""
+    return use.jobs.train(name, order, actor)
+
+
+@router.post("/retrain", status_code=202)
+def retrain(name: str, use: Use, actor: Actor, order: RetrainOrder | None = None) -> Job:
+    """Train the served version's recipe on the newest version of its dataset."""
+    return use.jobs.retrain(name, order or RetrainOrder(), actor)
+
+
+@router.post("/versions/{version}/prevalence", status_code=202)
+def state_prevalence(
+    name: str, version: Number, order: PrevalenceOrder, use: Use, actor: Actor
+) -> Job:
+    """Make a new version with the same members, for a site whose class shares differ."""
+    return use.jobs.restate(name, version, order, actor)
+
+
+@router.post("/versions/{version}/promote")
+def promote(name: str, version: Number, use: Use, actor: Actor) -> Version:
+    return use.versions.promote(name, version, actor)
+
+
+@router.post("/rollback")
+def roll_back(name: str, use: Use, actor: Actor) -> Version:
+    """Undo the latest promotion."""
+    return use.versions.roll_back(name, actor)
+
+
+@router.delete("/versions/{version}", status_code=204)
+def delete_version(name: str, version: Number, use: Use, actor: Actor) -> None:
+    """409 while it is served. Its audit records stay readable."""
+    use.versions.delete(name, version, actor)
+
+
+@router.delete("", status_code=204)
+def retire_model(name: str, use: Use, actor: Actor) -> None:
+    """Stop serving the model and delete every version. Its audit records stay readable."""
+    use.versions.delete(name, None, actor)
+
+
+@router.get("/card")
+def read_card(name: str, use: Use) -> CardText:
+    return use.reports.card(name)
+
+
+@router.put("/card")
+def write_card(name: str, text: CardText, use: Use, actor: Actor) -> CardText:
+    """Replace the part of the model card that people write. All versions share it."""
+    use.reports.write_card(name, text, actor)
+    return text

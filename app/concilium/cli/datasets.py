@@ -1,0 +1,113 @@
+"""Commands that send a file: registering a table, and scoring one."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from concilium.cli import options
+from concilium.cli.client import PANEL, Client, given
+from concilium.cli.display import AsJson, print_json, print_lines, print_table, print_warnings
+from concilium.errors import InvalidInput
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PANEL)
+def register(
+    file: options.TableFile,
+    name: Annotated[str, typer.Option(help="A known name gets a new version.")],
+    target: Annotated[str, typer.Option(help="The column that holds the diagnosis.")],
+    patient: Annotated[str | None, typer.Option(help="The column of patient ids.")] = None,
+    patient_pattern: Annotated[str | None, typer.Option(help="Finds the id in it.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="Leave this column out.")] = None,
+    columns: Annotated[str, typer.Option(help="JSON or @file: types, units, codes.")] = "{}",
+    labels: Annotated[str, typer.Option(help="JSON or @file: rename, exclude, normal.")] = "{}",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and store nothing.")] = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    header_row: options.HeaderRow = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check and store a table of past patients."""
+    form = given(
+        name=name,
+        target=target,
+        patient=patient,
+        patient_pattern=patient_pattern,
+        ignore=ignore,
+        columns=json.dumps(options.json_option("columns", columns)),
+        labels=json.dumps(options.json_option("labels", labels)),
+        dry_run=dry_run,
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=decimal,
+        header_row=header_row,
+    )
+    with file.open("rb") as content:
+        _show(Client().post("admin", "datasets", data=form, files={"file": content}), as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def datasets(name: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
+    """List the datasets, or describe the newest version of one."""
+    if name:
+        return _show(Client().get("admin", "datasets", name), as_json)
+    columns = ["name", "version", "rows", "classes", "created_at"]
+    print_table(Client().get("admin", "datasets"), columns, as_json)
+
+
+@app.command(rich_help_panel=PANEL)
+def score(
+    model: options.ModelName,
+    file: options.TableFile,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save as CSV.")] = None,
+    version: options.Version = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.DecimalMark = None,
+    header_row: options.HeaderRow = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer every row of a table. Fails, after answering the others, if a row is refused."""
+    if output and output.exists() and output.samefile(file):
+        raise InvalidInput("--output would overwrite the file of cases.")
+    form = given(
+        sheet=sheet, encoding=encoding, delimiter=delimiter, decimal=decimal, header_row=header_row
+    )
+    with file.open("rb") as content:
+        response = Client().send(
+            "POST",
+            ("models", model, "predict", "file"),
+            params=given(version=version, format="csv" if output else "json"),
+            data=form,
+            files={"file": content},
+        )
+    if output:
+        output.write_bytes(response.content)
+        print(f"Saved the answers in {output}.", file=sys.stderr)
+    else:
+        columns = ["row", "case_id", "prediction", "probability", "review", "error"]
+        rows = response.json()
+        print_table(rows, [name for name in columns if any(row[name] for row in rows)], as_json)
+    if refused := int(response.headers["x-refused-rows"]):
+        raise InvalidInput(f"Rows refused: {refused:,}. The column `error` says why.")
+
+
+def _show(dataset: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(dataset)
+    stored = f"version {dataset['version']}" if "version" in dataset else "not stored"
+    classes = ", ".join(f"{label} {count:,}" for label, count in dataset["classes"].items())
+    reading = ", ".join(f"{name} {value!r}" for name, value in dataset["read"].items() if value)
+    print_lines(
+        [f"{dataset['name']}, {stored}: {dataset['rows']:,} rows ({classes})", f"Read as {reading}"]
+    )
+    print_table(dataset["columns"], ["name", "role", "type", "missing", "distinct", "auroc"])
+    print_warnings(dataset["warnings"])

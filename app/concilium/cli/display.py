@@ -1,0 +1,70 @@
+"""Tables for people, JSON for scripts."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
+
+_UNFOLDED = 1000  # A pipe has no width, and a folded id cannot be searched for.
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_table(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = (), as_json: bool = False
+) -> None:
+    """With no `columns`, all of them."""
+    if as_json:
+        return print_json(rows)
+    if not rows:
+        return print("None.")
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    columns = columns or list(rows[0])
+    for column in columns:
+        table.add_column(Text(printable(column.replace("_", " "))), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(column, row.get(column))) for column in columns))
+    console = Console()
+    (console if console.is_terminal else Console(width=_UNFOLDED)).print(table)
+
+
+def print_lines(lines: Iterable[str], prefix: str = "") -> None:
+    for line in lines:
+        print(prefix + printable(line))
+
+
+def print_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
+    print_lines((warning["message"] for warning in warnings), "Warning: ")
+
+
+def printable(value: object) -> str:
+    """Names come from users' files, and a terminal would obey their control characters."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(value))
+
+
+def _cell(column: str, value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.3f}"
+        case {"value": float(middle), "low": float(low), "high": float(high)}:
+            return f"{middle:.3f} ({low:.3f} to {high:.3f})"
+        case dict():
+            return printable(", ".join(f"{name}: {item}" for name, item in value.items()))
+        case list():
+            return printable(", ".join(map(str, value)))
+        case str() if column == "at" or column.endswith("_at"):
+            return value[:16].replace("T", " ")
+    return printable(value)

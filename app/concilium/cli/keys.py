@@ -1,0 +1,62 @@
+"""Keys, managed on the server: whoever can open the database needs no key."""
+
+import getpass
+import os
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from concilium.cli.display import AsJson, print_json, print_table
+from concilium.cli.operation import migrated_database
+
+if TYPE_CHECKING:
+    from concilium.services.keys import Keys
+
+app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    role: Annotated[Literal["admin", "predict", "monitor"], typer.Option()],
+    name: Annotated[str, typer.Option(help="Who or what will use it.")],
+    model: Annotated[list[str] | None, typer.Option(help="Limit it to this model.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a new key. It cannot be shown again."""
+    from concilium.services.keys import KeyOrder
+    from concilium.services.parsing import parse
+
+    order = parse(KeyOrder, {"name": name, "role": role, "models": model})
+    created = _keys().create(order, _actor())
+    if as_json:
+        print_json(created.model_dump(mode="json"))
+    else:
+        print(created.key)
+
+
+@app.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    print_table([key.model_dump(mode="json") for key in _keys().all()], as_json=as_json)
+
+
+@app.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(help="As `keys list` shows it.")], as_json: AsJson = False
+) -> None:
+    """Revoke a key. Every server refuses it within a second."""
+    print_table([_keys().revoke(key_id, _actor()).model_dump(mode="json")], as_json=as_json)
+
+
+def _keys() -> "Keys":
+    from concilium.services.keys import Keys
+
+    return Keys(migrated_database())
+
+
+def _actor() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container may run under a user id that has no name.
+        user = f"user {os.getuid()}"
+    return f"{user} (command line)"

@@ -1,0 +1,54 @@
+"""Arguments and options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from concilium.errors import InvalidInput
+
+ModelName = Annotated[str, typer.Argument(help="The model's name.")]
+DatasetName = Annotated[str, typer.Option(help="A registered dataset.")]
+Version = Annotated[int | None, typer.Option(help="By default, the served version.")]
+Promote = Annotated[bool, typer.Option("--promote", help="Serve it once it is trained.")]
+Wait = Annotated[bool, typer.Option(help="Follow the job to its end.")]
+Html = Annotated[Path | None, typer.Option(help="Also save the printable report here.")]
+TableFile = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, Excel or Parquet.")
+]
+
+
+def _reading(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="If the file is read wrongly")
+
+
+Sheet = Annotated[str | None, _reading("The workbook's sheet.")]
+Encoding = Annotated[str | None, _reading("Such as utf-8 or cp1252.")]
+Delimiter = Annotated[str | None, _reading("The character between cells.")]
+DecimalMark = Annotated[str | None, _reading("The decimal mark: . or ,")]
+HeaderRow = Annotated[int | None, _reading("The header's row, from 1; 0 if there is none.")]
+
+
+def json_option(name: str, text: str | None) -> Any:
+    """JSON as typed, or from a file given as @path."""
+    if text is None:
+        return None
+    try:
+        return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+    except ValueError as error:
+        raise InvalidInput(f"--{name} is not JSON: {error}.") from None
+
+
+def assignments(name: str, pairs: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs. A value that is not JSON is text, so that `member=knn` needs no quotes."""
+    values = {}
+    for pair in pairs or []:
+        key, equals, text = pair.rpartition("=")
+        if not equals:
+            raise InvalidInput(f"--{name} takes NAME=VALUE, not '{pair}'.")
+        try:
+            values[key] = json.loads(text)
+        except ValueError:
+            values[key] = text
+    return values

@@ -1,0 +1,1 @@
+"""Joins the entry points into running processes."""

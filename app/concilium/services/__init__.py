@@ -1,0 +1,1 @@
+"""Use cases. Only this layer opens transactions."""

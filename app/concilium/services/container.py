@@ -1,0 +1,38 @@
+"""Builds every service of one process on one database."""
+
+from concilium.services.actions import Actions
+from concilium.services.artifacts import Artifacts
+from concilium.services.attempts import Attempts
+from concilium.services.audit import Audit
+from concilium.services.blobs import Blobs
+from concilium.services.datasets import Datasets
+from concilium.services.jobs import Jobs
+from concilium.services.keys import Keys
+from concilium.services.predictions import Predictions
+from concilium.services.reports import Reports
+from concilium.services.versions import Versions
+from concilium.services.workers import Workers
+from concilium.settings import Settings
+from concilium.storage.artifact_files import ArtifactFiles
+from concilium.storage.database import Database
+from concilium.storage.queue import JobQueue
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = database = Database(settings)
+        self.queue = JobQueue(database)
+        self.files = ArtifactFiles(settings.home / "models")
+        self.blobs = Blobs(database)
+        self.keys = Keys(database)
+        self.actions = Actions(database)
+        self.datasets = Datasets(database, self.blobs)
+        self.jobs = Jobs(database, self.queue)
+        self.attempts = Attempts(database, self.queue)
+        self.workers = Workers(database)
+        self.artifacts = Artifacts(database, self.blobs, self.files, settings.model_cache_mb)
+        self.versions = Versions(database, self.blobs, self.files, self.artifacts)
+        self.reports = Reports(database)
+        self.predictions = Predictions(database)
+        self.audit = Audit(database)

@@ -1,0 +1,47 @@
+"""Finding the row that a caller named, or saying that there is none."""
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from concilium.errors import NotFound
+from concilium.storage.rows import DatasetRow, JobRow, ModelRow, VersionRow
+
+UNFINISHED = ("queued", "running")
+LIVE_DATASETS = sa.select(DatasetRow).where(DatasetRow.blob_id.is_not(None))
+LIVE_VERSIONS = sa.select(VersionRow).where(VersionRow.blob_id.is_not(None))
+
+
+def find_dataset(session: Session, name: str, version: int | None = None) -> DatasetRow:
+    """With no version, the newest."""
+    query = LIVE_DATASETS.filter_by(name=name).order_by(DatasetRow.version.desc()).limit(1)
+    row = session.scalar(query.filter_by(version=version) if version else query)
+    if row is None:
+        which = f"version {version} of " if version else ""
+        raise NotFound(f"There is no {which}dataset '{name}'.", field="dataset")
+    return row
+
+
+def find_model(session: Session, name: str) -> ModelRow:
+    row = session.get(ModelRow, name)
+    if row is None:
+        raise NotFound(f"There is no model '{name}'.")
+    return row
+
+
+def find_version(session: Session, name: str, version: int | None = None) -> VersionRow:
+    """With no version, the served one."""
+    model = find_model(session, name)
+    version = version or model.served_version
+    if version is None:
+        raise NotFound(f"Model '{name}' has no served version. Promote one first.")
+    row = session.scalar(LIVE_VERSIONS.filter_by(model=name, version=version))
+    if row is None:
+        raise NotFound(f"Model '{name}' has no version {version}.", field="version")
+    return row
+
+
+def find_job(session: Session, job_id: str) -> JobRow:
+    row = session.get(JobRow, job_id)
+    if row is None:
+        raise NotFound("No job has that id.")
+    return row

@@ -1,0 +1,1 @@
+"""The database, the job queue and the artifact files."""

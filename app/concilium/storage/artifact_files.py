@@ -1,0 +1,46 @@
+"""The `models/` folder: a copy of the database's artifacts, each named by its SHA-256."""
+
+import hashlib
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+log = structlog.get_logger()
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class ArtifactFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def read(self, digest: str) -> bytes | None:
+        """The artifact, or None if its file is missing or damaged."""
+        try:
+            content = self._path(digest).read_bytes()
+        except OSError:
+            return None
+        return content if digest_of(content) == digest else None
+
+    def write(self, content: bytes) -> None:
+        """A failure is only logged: the database still holds the artifact."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+                draft = Path(scratch, "draft")
+                draft.touch(mode=0o600)
+                draft.write_bytes(content)
+                draft.replace(self._path(digest_of(content)))
+        except OSError as error:
+            log.warning("artifact file not written", cause=error.strerror)
+
+    def remove(self, digest: str) -> None:
+        with suppress(FileNotFoundError):
+            self._path(digest).unlink()
+
+    def _path(self, digest: str) -> Path:
+        return self._folder / f"{digest}.safetensors"

@@ -1,0 +1,45 @@
+"""Showing that this worker lives, and tidying up after those that do not."""
+
+import structlog
+
+from concilium.services.container import Services
+from concilium.storage.rows import new_id
+
+# Silence is counted in our own successful beats, so a database outage buries nobody.
+BEATS_OF_SILENCE = 10
+BEATS_A_SWEEP = 300
+
+log = structlog.get_logger()
+
+
+class Heartbeat:
+    def __init__(self, services: Services) -> None:
+        self.worker_id = new_id()
+        self.interval = services.settings.worker_silence_seconds / BEATS_OF_SILENCE
+        self._services = services
+        self._beats = 0
+        # For each other worker and its latest count, our own count when we first saw it.
+        self._first_seen: dict[tuple[str, int], int] = {}
+
+    def beat(self) -> None:
+        others = self._services.workers.beat(self.worker_id, self._beats + 1)
+        self._beats += 1
+        self._first_seen = {
+            other: self._first_seen.get(other, self._beats) for other in others.items()
+        }
+
+    def tend(self) -> None:
+        self.beat()
+        if silent := self._silent_workers():
+            log.warning("taking over from silent workers", workers=silent)
+            self._services.queue.recover(silent)
+            self._services.workers.forget(silent)
+        if self._beats % BEATS_A_SWEEP == 0:
+            self._services.blobs.sweep()
+
+    def _silent_workers(self) -> list[str]:
+        return [
+            worker_id
+            for (worker_id, _), since in self._first_seen.items()
+            if self._beats - since >= BEATS_OF_SILENCE
+        ]

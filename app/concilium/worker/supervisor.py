@@ -1,0 +1,76 @@
+"""Running a job in a child process, since only a process can be stopped in the middle of a fit."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+import structlog
+
+from concilium.errors import Unavailable
+from concilium.services.container import Services
+from concilium.worker.child import run_job
+
+WATCH_SECONDS = 0.25
+OUTAGE_PAUSE_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+class Supervisor:
+    def __init__(self, services: Services, stopping: threading.Event) -> None:
+        self.holds_no_job = True
+        self._services = services
+        self._stopping = stopping
+        # Children fork from a server that has imported the fitting libraries, and start at once.
+        self._context = multiprocessing.get_context("forkserver")
+        self._context.set_forkserver_preload(["concilium.services.execution", run_job.__module__])
+        multiprocessing.forkserver.ensure_running()
+
+    def run(self, job_id: str) -> None:
+        """Return once the job has finished or is back in the queue."""
+        self.holds_no_job = False
+        while not self.holds_no_job:
+            try:
+                self._see_through(job_id)
+                self.holds_no_job = True
+            except Unavailable:
+                time.sleep(OUTAGE_PAUSE_SECONDS)
+
+    def _see_through(self, job_id: str) -> None:
+        attempts = self._services.attempts
+        while not self._stopping.is_set() and attempts.start(job_id):
+            log.info("job started", job=job_id)
+            if self._run_child(job_id) == os.EX_TEMPFAIL:
+                time.sleep(OUTAGE_PAUSE_SECONDS)
+                break
+        attempts.hand_back(job_id)
+        log.info("job released", job=job_id, status=self._services.jobs.get(job_id).status)
+
+    def _run_child(self, job_id: str) -> int | None:
+        child = self._context.Process(target=run_job, args=(self._services.settings, job_id))
+        child.start()
+        try:
+            self._watch(child, job_id)
+        finally:
+            child.kill()
+            child.join()
+        return child.exitcode
+
+    def _watch(self, child: BaseProcess, job_id: str) -> None:
+        limit = self._services.settings.job_seconds
+        deadline = time.monotonic() + limit
+        while child.is_alive() and not self._stopping.is_set():
+            with suppress(Unavailable):
+                if time.monotonic() > deadline:
+                    self._services.attempts.fail(
+                        job_id,
+                        f"The job passed its time limit of {limit:g} s. "
+                        "Use fewer members, or raise CONCILIUM_JOB_SECONDS on the worker.",
+                    )
+                if self._services.jobs.get(job_id).status in ("cancelled", "failed"):
+                    return
+            child.join(WATCH_SECONDS)
