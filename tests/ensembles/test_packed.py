@@ -10,10 +10,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from concilium.ensembles.members import Draw, TreeLearner
 from concilium.ensembles.packed import convert
 from concilium.ensembles.packed.dense import Dense, Layer
 from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.trees import Trees
+from concilium.ensembles.task import Task
 
 N_CLASSES = 4
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -70,6 +72,17 @@ def test_single_trees(table):
     block, cases = Trees.of([[tree] for tree in trees]), edge_cases(X, trees + as_fitted)
     for member, model in enumerate(models):
         assert_same(block, member, cases, model.classes_, model.predict_proba(cases))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_tree_member_is_the_classifier_of_its_drawn_rows(table, n_classes):
+    rng = np.random.default_rng(0)
+    X, y, counts = table[0], rng.integers(n_classes, size=200), rng.poisson(size=200)
+    learner = TreeLearner(Task(X, y, n_classes, None, rng, 1), max_depth=2)
+    member = learner.pack([learner.fit(Draw.of(counts, seed=0))])
+    model = DecisionTreeClassifier(max_depth=2, random_state=0)
+    model.fit(X.repeat(counts, axis=0), y.repeat(counts))
+    np.testing.assert_allclose(member.score(X)[:, 0], model.predict_proba(X), atol=1e-12)
 
 
 def test_forests_as_one_member_each(table):

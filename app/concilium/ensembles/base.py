@@ -107,7 +107,8 @@ def _all_finite(X: Floats) -> bool:
 
 @cache
 def _adapters(estimator: Any) -> dict[str, TypeAdapter[Any]]:
-    return {field.name: TypeAdapter(field.type) for field in fields(estimator)}
+    types: dict[str, Any] = {field.name: field.type for field in fields(estimator)}
+    return {name: TypeAdapter(declared) for name, declared in types.items()}
 
 
 @cache

@@ -51,7 +51,7 @@ class AdaBoost(AdaBoostParameters, Committee):
         sampler = Sampler(task.y, size, self.resampling == "class_dependent")
         draws, members, says = [], [], []
         weights: Floats | None = None
-        wrong = None
+        wrong: Bools | None = None
         for index in range(self.n_members):
             for _ in range(TRIES):
                 if weights is None or index in restarts:

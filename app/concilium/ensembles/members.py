@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from concilium.arrays import Bools, Floats, Ints
 from concilium.ensembles.packed import convert
@@ -35,7 +35,7 @@ class Draw(NamedTuple):
     seed: int
 
     @classmethod
-    def of(cls, weights: Floats, seed: int) -> Self:
+    def of(cls, weights: NDArray[Any], seed: int) -> Self:
         rows = np.flatnonzero(weights > 0)
         return cls(rows.astype(np.int32), weights[rows].astype(np.float32), seed)
 
@@ -81,13 +81,19 @@ class TreeLearner(Learner[Tree]):
         return n_rows + 2 * leaves * (self.task.n_classes + 3)
 
     def fit(self, draw: Draw) -> Tree:
-        model = DecisionTreeClassifier(
-            max_depth=self.max_depth,
-            max_leaf_nodes=MAX_LEAVES if len(draw.rows) > MAX_LEAVES else None,
-            random_state=draw.seed,
-        )
-        fit_tree(model, self.task, self.task.y, draw)
-        return convert.sklearn_tree(model, self.task.n_classes)
+        task = self.task
+        shape = {
+            "max_depth": self.max_depth,
+            "max_leaf_nodes": MAX_LEAVES if len(draw.rows) > MAX_LEAVES else None,
+            "random_state": draw.seed,
+        }
+        if task.n_classes != 2:
+            model = fit_tree(DecisionTreeClassifier(**shape), task, task.y, draw)
+            return convert.sklearn_tree(model, task.n_classes)
+        # With two classes Gini impurity is twice the variance, and the regressor is faster.
+        model = fit_tree(DecisionTreeRegressor(**shape), task, task.y, draw)
+        second = model.tree_.value[:, 0]
+        return convert.sklearn_splits(model, np.hstack([1 - second, second]))
 
     def pack(self, members: Sequence[Tree]) -> Trees:
         return Trees.of([[tree] for tree in members])
@@ -117,7 +123,7 @@ class DenseLearner(Learner[list[Layer]]):
     hidden: tuple[int, ...] = ()
 
     def cells(self, n_rows: int) -> int:
-        return n_rows + self.task.X.shape[1] * max((self.task.n_classes, *self.hidden))
+        return n_rows + len(self.task.X.T) * max((self.task.n_classes, *self.hidden))
 
     @abstractmethod
     def fit_scaled(self, X: Floats, y: Ints, weights: Floats, seed: int) -> list[Layer]: ...

@@ -72,5 +72,5 @@ class Panel:
     def _without(self, held_out: Bools) -> Block:
         draws = [draw.only(~held_out[draw.rows]) for draw in self.draws]
         # A tiny draw can lie wholly within the fold. Its replicate learns from all other rows.
-        draws = [d if len(d.rows) else Draw.of(1.0 - held_out, d.seed) for d in draws]
+        draws = [d if len(d.rows) else Draw.of(~held_out, d.seed) for d in draws]
         return self.learner.pack(self.learner.fit_all(draws))

@@ -47,7 +47,7 @@ class Task:
 
     @cached_property
     def centre(self) -> Floats:
-        return self.X.mean(axis=0)
+        return np.asarray(self.X.mean(axis=0))
 
     @cached_property
     def scale(self) -> Floats:
