@@ -48,9 +48,14 @@ class JobQueue:
             }
         )
 
+        # As a step, because only a step may queue work through the client.
+        @DBOS.step()
+        def step(job_id: str) -> None:
+            run(job_id)
+
         @DBOS.workflow(name=_WORKFLOW)
         def run_job(job_id: str) -> None:
-            run(job_id)
+            step(job_id)
 
         DBOS.launch()
         DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=0.2)

@@ -52,7 +52,11 @@ class Supervisor:
 
     def _run_child(self, job_id: str) -> int | None:
         child = self._context.Process(target=run_job, args=(self._services.settings, job_id))
-        child.start()
+        try:
+            child.start()
+        except (OSError, EOFError):  # No memory to fork: an attempt that died at once.
+            log.exception("job's process not started", job=job_id)
+            return None
         try:
             self._watch(child, job_id)
         finally:
