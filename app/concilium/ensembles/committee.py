@@ -15,12 +15,15 @@ from concilium.ensembles.packed.neighbours import Centres, Neighbours
 from concilium.ensembles.packed.parts import Combiner
 from concilium.ensembles.packed.per_case import DISTANCE_RULES, ByDistance, ByVariance
 from concilium.ensembles.packed.voting import fixed_shares
-from concilium.ensembles.panel import Panel
+from concilium.ensembles.panel import N_FOLDS, Panel
 from concilium.ensembles.parameters import CommitteeParameters, parameters
 from concilium.ensembles.resampling import subsample_size
 from concilium.ensembles.task import Task, refuse_beyond_memory
 from concilium.ensembles.threshold import split_in_two
+from concilium.errors import TooLarge
 
+FITTED_RULES = ("generalized", "least_squares", "variance", "threshold", "network", "sequel")
+MAX_STORED_ROWS = 20_000
 LEAST_SAY = 1e-6
 """The vote of a member no better than chance: if all are, they still share the decision."""
 
@@ -40,10 +43,8 @@ class Committee(CommitteeParameters, Ensemble):
     def _fit(self, task: Task) -> PackedEnsemble:
         self.check(task.n_classes)
         learner = LEARNERS[self.member](task, self.max_depth)
-        if self.combiner is None and self.voting in DISTANCE_RULES:
-            NeighbourLearner(task)  # Refuses a large table before any member is fitted.
         size = subsample_size(self.sample_size, len(task.y), self.n_members)
-        refuse_beyond_memory(self.n_members * learner.cells(size))
+        self._refuse_too_large(learner, size)
         panel = self._grow(learner, size)
         kept = np.arange(self.n_members)
         if self.prune_to is not None and self.prune_to < self.n_members:
@@ -54,13 +55,25 @@ class Committee(CommitteeParameters, Ensemble):
         names = [f"{self.member}-{i}" for i in kept]
         return PackedEnsemble([panel.block], combiner, names, task.X.shape[1], task.n_classes)
 
+    def _refuse_too_large(self, learner: Learner[Any], size: int) -> None:
+        rule = self.combiner or self.voting
+        stores_rows = self.member == "knn" or rule in DISTANCE_RULES
+        if stores_rows and len(learner.task.y) > MAX_STORED_ROWS:
+            raise TooLarge(
+                f"Nearest-neighbour members and distance votes take at most {MAX_STORED_ROWS:,} "
+                "rows, because every case is compared with every row. Choose another `member` "
+                "or `voting`."
+            )
+        copies = 1 + N_FOLDS if self.prune_to or rule in FITTED_RULES else 1
+        refuse_beyond_memory(copies * self.n_members * learner.cells(size))
+
     def _combine(self, panel: Panel) -> tuple[Panel, Combiner]:
         rule = self.combiner or self.voting
         if rule == "average" or panel.learner.task.n_classes == 1:
             return panel, fixed_shares("average", np.ones(len(panel.members)))
         if rule == "threshold":
             return split_in_two(panel, int(self.threshold_class), self.threshold_recall)
-        if self.combiner or rule == "sequel":
+        if rule in FITTED_RULES:
             return panel, _second_level(rule, panel)
         return panel, _voting(rule, panel)
 

@@ -19,11 +19,9 @@ from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.parts import Block
 from concilium.ensembles.packed.trees import Tree, Trees
 from concilium.ensembles.task import Task
-from concilium.errors import TooLarge
 
 Fitted = TypeVar("Fitted")
 MAX_LEAVES = 2048
-MAX_STORED_ROWS = 20_000
 HIDDEN_UNITS = 16
 
 
@@ -100,15 +98,6 @@ class TreeLearner(Learner[Tree]):
 
 
 class NeighbourLearner(Learner[Draw]):
-    def __init__(self, task: Task, max_depth: int | None = None) -> None:
-        if len(task.y) > MAX_STORED_ROWS:
-            raise TooLarge(
-                f"Nearest-neighbour members and distance votes take at most {MAX_STORED_ROWS:,} "
-                "rows, because every case is compared with every row. Choose another `member` "
-                "or `voting`."
-            )
-        super().__init__(task, max_depth)
-
     def fit(self, draw: Draw) -> Draw:
         return draw
 
