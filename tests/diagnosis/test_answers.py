@@ -7,6 +7,7 @@ from concilium.diagnosis import review
 from concilium.diagnosis.artifact import dump_model, load_model
 from concilium.diagnosis.training import fit_model
 from concilium.tables.cases import Case
+from concilium.tables.schema import Notice
 
 
 def _cases(X):
@@ -89,3 +90,11 @@ def test_a_tiny_class_is_in_every_set_without_sending_every_case_to_review(table
     summaries = [answer.summary for answer in model.answer(_cases(X[:60]))]
     assert all(summary["prediction_set"] == ["a", "c"] for summary in summaries)
     assert sum(summary["review"]["needed"] for summary in summaries) < 6
+
+
+def test_many_lesser_gaps_together_ask_for_review(table):
+    schema = table(np.eye(13), np.zeros(13)).schema
+    reviewer = review.Reviewer(schema, np.array([0.2] + [0.02] * 12))
+    gaps = [Notice(feature=f"x{j}", code="missing", message="") for j in range(1, 13)]
+    assert reviewer.of_values(gaps[:4]) == []
+    assert reviewer.of_values(gaps[:9])[0].startswith(review.MISSING)

@@ -15,7 +15,7 @@ def test_the_report_finds_what_is_in_the_data(trained):
     report = trained.report
     assert 0.85 < report.metrics["auroc"].value < report.baseline.metrics["auroc"].value < 0.96
     assert [found.feature for found in report.importance[:2]] == ["x0", "x1"]
-    assert report.operating_point.sensitivity.value == pytest.approx(0.9, abs=0.05)
+    assert 0.87 < report.operating_point.sensitivity.value < 0.97
     assert report.diversity
 
 

@@ -12,10 +12,10 @@ from concilium.diagnosis.voter import over_all_classes
 from concilium.tables.dataset import Dataset
 
 
-def logistic_baseline(training: Dataset, X: Floats, seed: int) -> Floats:
+def logistic_baseline(preprocessor: Preprocessor, training: Dataset, X: Floats) -> Floats:
     """Probabilities for X, from standardized features and scikit-learn's default penalty."""
-    preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, seed)
     model = make_pipeline(StandardScaler(copy=False), LogisticRegression(max_iter=2000))
-    probabilities = model.fit(Z, training.y).predict_proba(preprocessor.transform(X))
+    model.fit(preprocessor.transform(training.X), training.y)
+    probabilities = model.predict_proba(preprocessor.transform(X))
     learned = np.isin(range(len(training.schema.classes)), training.y)
     return keep_calibration(training).apply(over_all_classes(probabilities, learned))

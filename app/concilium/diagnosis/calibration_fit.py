@@ -8,8 +8,8 @@ from concilium.diagnosis.calibration import Calibration
 from concilium.tables.dataset import Dataset
 
 # The centre and spread of normal priors on log(slope), log(offset) and each class's bias.
-_LOG_SLOPE = (0.0, 1.0)
-_LOG_OFFSET = (np.log(0.03), 1.0)
+_LOG_SLOPE = (0.0, 2.0)
+_LOG_OFFSET = (np.log(0.02), 1.5)
 _BIAS = (0.0, 1.0)
 
 
@@ -52,6 +52,6 @@ def keep_calibration(dataset: Dataset) -> Calibration:
 
 
 def _softened_targets(y: Ints, n_classes: int, evidence: float) -> Floats:
-    """(classes, rows). Platt's doubt, 1/(n + 2) in a class of n, keeps a perfect fit finite."""
-    doubt = 1 / (evidence * np.bincount(y)[y] + 2)
+    """(classes, rows). Half a contrary row in each class keeps a perfect record from certainty."""
+    doubt = 0.5 / (evidence * np.bincount(y)[y] + 1)
     return np.where(np.arange(n_classes)[:, None] == y, 1 - doubt, doubt / (n_classes - 1))

@@ -47,12 +47,14 @@ class Fitter:
     one tested on j, and a whole nested validation takes 16 fits instead of 36.
     """
 
-    def __init__(self, dataset: Dataset, recipe: Recipe, on_fit: Callable[[int], None]) -> None:
+    def __init__(
+        self, dataset: Dataset, recipe: Recipe, on_fit: Callable[[int], None], n_jobs: int
+    ) -> None:
         """`on_fit` is told after each fit how many fits a whole validation takes."""
         recipe.check(dataset.schema)
         if len(np.unique(dataset.y)) < 2:
             raise InvalidInput("Training needs rows of at least two classes.", field="target")
-        self.dataset, self.recipe, self._on_fit = dataset, recipe, on_fit
+        self.dataset, self.recipe, self._on_fit, self._n_jobs = dataset, recipe, on_fit, n_jobs
         self.folds = stratified_folds(dataset.y, dataset.groups, N_FOLDS, recipe.seed)
         self.n_folds = int(self.folds.max()) + 1
         if self.n_folds < _FEWEST_FOLDS:
@@ -63,13 +65,13 @@ class Fitter:
         self._votes: dict[LeftOut, Floats] = {}
         self._locks: dict[LeftOut, Lock] = defaultdict(Lock)
 
-    def members(self, *left_out: int, n_jobs: int = 1) -> Members:
+    def members(self, *left_out: int) -> Members:
         """Preprocessing and members, fitted on all folds but these."""
         key = frozenset(left_out)
         training = self.dataset.take(self._rows(key))
         learned = np.array(list(training.class_counts.values())) > 0
         preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
-        estimator = self.recipe.method_params().build(self.recipe.seed, n_jobs)
+        estimator = self.recipe.method_params().build(self.recipe.seed, self._n_jobs)
         estimator.fit(Z, training.y, groups=training.groups)
         voter = Voter(preprocessor, estimator.packed_, learned)
         if (own := getattr(estimator, "oof_probabilities_", None)) is not None:

@@ -87,8 +87,12 @@ class Model:
         }
 
     def typical_case(self) -> dict[str, str | float | None]:
-        """The baseline of explanations, as a request would state it."""
-        pairs = zip(self.schema.features, self.typical, strict=True)
+        """The baseline of explanations: a valid request, and no patient's row."""
+        return self.decode(self.typical)
+
+    def decode(self, row: Floats) -> dict[str, str | float | None]:
+        """A row of `Dataset.X` as a request would state it."""
+        pairs = zip(self.schema.features, row, strict=True)
         return {feature.name: _as_sent(feature, value) for feature, value in pairs}
 
     def with_prevalence(self, shares: dict[str, float]) -> "Model":

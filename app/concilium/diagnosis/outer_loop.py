@@ -42,10 +42,10 @@ def hold_out_fold(fitter: Fitter, fold: int, meter: Meter) -> Tested:
     """Only figures are returned, so that one model a thread is in memory."""
     recipe = fitter.recipe.model_copy(update={"prevalence": None})
     fitted = fitter.calibrate(fitter.members(fold))
-    test = fitter.dataset.take(fitter.folds == fold)
+    training, test = map(fitter.dataset.take, (fitter.folds != fold, fitter.folds == fold))
     tested = Tested(
         Decider(test.schema, recipe, fitted.cutoffs).decide(fitted.predict_proba(test.X)),
-        logistic_baseline(fitter.dataset.take(fitter.folds != fold), test.X, recipe.seed),
+        logistic_baseline(fitted.voter.preprocessor, training, test.X),
         importance(fitted.predict_proba, test, recipe.seed + fold),
         member_diversity(fitted.voter, test),
         fitted.cutoffs.floors,

@@ -14,9 +14,11 @@ MISSING = "an important value is missing"
 OUT_OF_RANGE = "a value is far outside the training range"
 
 _CLEAR_MAJORITY = 0.6
-# Missing values matter once the model's reliance on them reaches either of these.
+# One missing value matters once the model's reliance on it reaches either of these.
 _MUCH_RELIANCE = 0.05
 _SHARE_OF_LEADING = 0.5
+# Several lesser ones matter once they carry this share of all reliance.
+_SHARE_OF_ALL = 1 / 3
 
 
 class Reviewer:
@@ -24,16 +26,20 @@ class Reviewer:
         names = [feature.name for feature in schema.features]
         self._reliance = dict(zip(names, reliance.tolist(), strict=True))
         self._much = min(_MUCH_RELIANCE, _SHARE_OF_LEADING * float(reliance.max()))
+        self._much_in_all = _SHARE_OF_ALL * float(reliance.sum())
 
     def of_values(self, notices: Sequence[Notice]) -> list[str]:
         reasons = []
-        missing = {name: self._reliance[name] for name in _named(notices, "missing")}
-        if missing and sum(missing.values()) >= self._much:
-            leading = sorted(missing, key=lambda name: -missing[name])
-            reasons.append(f"{MISSING}: {listing([name for name in leading if missing[name]])}")
+        if important := self._important(_named(notices, "missing")):
+            reasons.append(f"{MISSING}: {listing(important)}")
         if far := _named(notices, "out_of_range"):
             reasons.append(f"{OUT_OF_RANGE}: {listing(far)}")
         return reasons
+
+    def _important(self, missing: list[str]) -> list[str]:
+        reliance = self._reliance
+        least = 0 if sum(map(reliance.__getitem__, missing)) > self._much_in_all else self._much
+        return sorted((n for n in missing if reliance[n] > least), key=lambda n: -reliance[n])
 
 
 def of_votes(tally: list[int], predicted: int) -> list[str]:

@@ -6,11 +6,11 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Any, NamedTuple
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from concilium.diagnosis.explanation import typical_row
-from concilium.diagnosis.fitting import Fitted, Fitter
+from concilium.diagnosis.fitting import N_FOLDS, Fitted, Fitter
 from concilium.diagnosis.importance import reliance
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.novelty import Novelty
@@ -23,6 +23,7 @@ from concilium.evaluation.report import Report
 from concilium.tables.dataset import Dataset
 
 _LIBRARIES = ("concilium", "lightgbm", "numba", "numpy", "scikit-learn", "scipy")
+_CELLS_AT_ONCE = 10**7
 
 
 class Trained(NamedTuple):
@@ -36,9 +37,10 @@ def train(
 ) -> Trained:
     """The model of `fit_model`, with the report of `cross_validate`. `n_jobs` changes neither."""
     meter = Meter(progress)
-    fitter = Fitter(dataset, recipe, meter.fitted)
+    at_once, each = _share_threads(dataset, n_jobs)
+    fitter = Fitter(dataset, recipe, meter.fitted, each)
     with threadpool_limits(1):
-        *tested, members = _run([*_outer_loop(fitter, meter), fitter.members], n_jobs)
+        *tested, members = _run([*_outer_loop(fitter, meter), fitter.members], at_once)
         meter.reach(0.9, "Finishing the model")
         model = _complete(fitter.calibrate(members), dataset, recipe)
         held_out = pool_folds(fitter, tested)
@@ -50,9 +52,9 @@ def train(
 
 def fit_model(dataset: Dataset, recipe: Recipe, n_jobs: int = 1) -> Model:
     """A calibrated model, without the outer loop that a report needs."""
-    fitter = Fitter(dataset, recipe, lambda fits_in_all: None)
+    fitter = Fitter(dataset, recipe, lambda fits_in_all: None, n_jobs)
     with threadpool_limits(1):
-        return _complete(fitter.calibrate(fitter.members(n_jobs=n_jobs)), dataset, recipe)
+        return _complete(fitter.calibrate(fitter.members()), dataset, recipe)
 
 
 def cross_validate(
@@ -60,11 +62,19 @@ def cross_validate(
 ) -> HeldOut:
     """The folds depend on the dataset and the seed alone, so methods can be compared on them."""
     meter = Meter(progress)
-    fitter = Fitter(dataset, recipe, meter.fitted)
+    at_once, each = _share_threads(dataset, n_jobs)
+    fitter = Fitter(dataset, recipe, meter.fitted, each)
     with threadpool_limits(1):
-        held_out = pool_folds(fitter, _run(_outer_loop(fitter, meter), n_jobs))
+        held_out = pool_folds(fitter, _run(_outer_loop(fitter, meter), at_once))
     meter.reach(1, "Done")
     return held_out
+
+
+def _share_threads(dataset: Dataset, n_jobs: int) -> tuple[int, int]:
+    """Fits at a time, and threads for each. Every fit holds its own copies of the table."""
+    threads = effective_n_jobs(n_jobs)
+    at_once = max(min(threads, N_FOLDS + 1, _CELLS_AT_ONCE // max(dataset.X.size, 1)), 1)
+    return at_once, threads // at_once
 
 
 def _outer_loop(fitter: Fitter, meter: Meter) -> list[Callable[[], Any]]:
