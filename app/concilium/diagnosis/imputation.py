@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numba import njit
 
 from concilium.arrays import Bools, Floats
+from concilium.ensembles.packed.kernels import kernel
 
 KNOTS = 129
 _REACH = 3.0  # The knots are evenly spaced in normal scores, from minus this to plus this.
@@ -99,7 +99,7 @@ def _normal_scores(X: Floats, quantiles: Floats, scores: Floats) -> Floats:
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _score_rows(X: Floats, quantiles: Floats, scores: Floats, out: Floats) -> None:
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
@@ -107,7 +107,7 @@ def _score_rows(X: Floats, quantiles: Floats, scores: Floats, out: Floats) -> No
             out[i, j] = np.nan if np.isnan(X[i, j]) else scores[j, knot]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _expect(scores: Floats, loadings: Floats) -> None:
     """Replace each NaN among one row's scores by its mean given the others."""
     rank = loadings.shape[1]
@@ -136,7 +136,7 @@ def _expect(scores: Floats, loadings: Floats) -> None:
                 scores[j] += loadings[j, a] * system[a, rank] / system[a, a]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fill_row(row: Floats, quantiles: Floats, scores: Floats, loadings: Floats) -> Floats:
     """A copy of the row with each gap at its median given the other values."""
     expected = np.empty((1, len(row)))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba import njit
 
 from concilium.arrays import Floats, Ints, NamedArrays
 from concilium.diagnosis.imputation import KNOTS, Imputer, fill_row
+from concilium.ensembles.packed.kernels import kernel
 from concilium.errors import DamagedArtifact, InvalidInput
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _is_sound(arrays: NamedArrays) -> bool:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _encode(
     X: Floats, columns: Ints, quantiles: Floats, scores: Floats, loadings: Floats, Z: Floats
 ) -> None:

@@ -1,0 +1,104 @@
+"""`auto`: members of several families, pooled by how they do on rows that they have not seen."""
+
+from collections.abc import Callable
+from math import ceil
+
+import numpy as np
+
+from concilium.arrays import Bools, Floats, Ints
+from concilium.ensembles.base import Ensemble
+from concilium.ensembles.council import densities, forests, regressions
+from concilium.ensembles.council.packed import LogPool
+from concilium.ensembles.council.parameters import CouncilParameters
+from concilium.ensembles.council.pooling import fit_pool
+from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.packed.ensemble import PackedEnsemble
+from concilium.ensembles.packed.parts import Block
+from concilium.ensembles.parameters import parameters
+from concilium.ensembles.splits import stratified_folds
+from concilium.ensembles.task import Task
+from concilium.errors import InvalidInput
+
+Family = Callable[[Sample], Block]
+FAMILIES: dict[str, Family] = {
+    "additive-splines": regressions.splines,
+    "boosted-trees": forests.boosted_trees,
+    "extra-trees": forests.extra_trees,
+    "sparse-logistic": regressions.sparse_logistic,
+    "quadratic-discriminant": densities.discriminant,
+    "gaussian-process": regressions.gaussian_process,
+    "random-forest": forests.random_forest,
+    "naive-bayes": densities.naive_bayes,
+    "rank-logistic": regressions.rank_logistic,
+}
+"""A council with fewer members takes the first ones."""
+
+_MANY_ROWS = 20_000  # From here on three folds tell as much as five.
+
+
+@parameters
+class CouncilClassifier(CouncilParameters, Ensemble):
+    """The default method. Its probabilities need no further calibration.
+
+    After `fit`, `oof_probabilities_` holds each training row's probabilities from members and a
+    pool that were both fitted on the other folds.
+    """
+
+    def _fit(self, task: Task) -> PackedEnsemble:
+        n_members = self.n_members or len(FAMILIES)
+        names = list(FAMILIES)[:n_members]
+        families = [FAMILIES[name] for name in names]
+        folds, weights = _folds(task), _row_weights(task)
+        panels, votes = _cross_fit(task, families, weights, folds)
+        while len(panels) * len(names) < n_members:
+            panels += _cross_fit(task, families, weights, _folds(task))[0][1:]
+
+        self.oof_probabilities_ = np.empty((len(task.y), task.n_classes))
+        for held in (folds == fold for fold in np.unique(folds)):
+            pool = fit_pool(votes[~held], task.y[~held], weights.mean())
+            self.oof_probabilities_[held] = pool.combine(task.X[held], votes[held])[1]
+        pool = fit_pool(votes, task.y, weights.mean())
+
+        seats = np.arange(n_members) % len(names)  # A family's members share its weight.
+        pool = LogPool((pool.weights / np.bincount(seats))[seats], pool.bias)
+        blocks = [block for panel in panels for block in panel][:n_members]
+        copies = ["", *(f"-{n + 1}" for n in range(1, ceil(n_members / len(names))))]
+        ids = [name + copy for copy in copies for name in names][:n_members]
+        return PackedEnsemble(blocks, pool, ids, task.X.shape[1], task.n_classes)
+
+
+def _folds(task: Task) -> Ints:
+    if task.n_classes < 2:
+        raise InvalidInput("The council cannot learn from one class.", field="y")
+    folds = stratified_folds(task.y, task.groups, 3 if len(task.y) > _MANY_ROWS else 5, task.seed())
+    if folds.max() == 0:
+        raise InvalidInput("The council needs rows from at least two groups.", field="groups")
+    return folds
+
+
+def _row_weights(task: Task) -> Floats:
+    """A patient's rows tell more than one row, and less than as many patients."""
+    if task.groups is None:
+        return np.ones(len(task.y))
+    return np.bincount(task.groups)[task.groups] ** -0.5
+
+
+def _cross_fit(
+    task: Task, families: list[Family], weights: Floats, folds: Ints
+) -> tuple[list[list[Block]], Floats]:
+    """One member of each family on all rows, then without each fold; and the latter's votes."""
+    votes = np.empty((len(task.y), len(families), task.n_classes))
+    features = np.arange(task.X.shape[1])
+
+    def fit_panel(job: tuple[Bools, int]) -> list[Block]:
+        held, seed = job
+        sample = Sample(
+            task.X[~held], task.y[~held], weights[~held], task.n_classes, seed, features
+        )
+        panel, cases = [family(sample) for family in families], task.X[held]
+        if len(cases):
+            votes[held] = np.concatenate([member.score(cases) for member in panel], axis=1)
+        return panel
+
+    jobs = [(folds == fold, task.seed()) for fold in range(-1, folds.max() + 1)]
+    return task.map(fit_panel, jobs), votes

@@ -1,0 +1,88 @@
+"""The families made of trees. Their sizes are set by what a case may cost to serve."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.packed import convert
+from concilium.ensembles.packed.trees import Trees
+from concilium.errors import Unavailable
+
+_SMOOTHING = 0.01  # A few dozen trees cannot tell a probability from zero below this.
+_FOREST_CELLS = 300_000
+_BOOSTING_CELLS = 40_000_000
+_LEAF_VALUES = 2048  # A tree's leaves times the classes.
+
+
+def random_forest(sample: Sample, n_trees: int = 40) -> Trees:
+    return _forest(sample, DecisionTreeClassifier, n_trees, max_features="sqrt", min_samples_leaf=2)
+
+
+def extra_trees(sample: Sample, n_trees: int = 60, features: float = 0.5) -> Trees:
+    return _forest(sample, ExtraTreeClassifier, n_trees, max_features=features)
+
+
+def boosted_trees(sample: Sample, n_rounds: int = 100, **more: Any) -> Trees:
+    n_classes = sample.n_classes
+    sample = sample.at_most(_BOOSTING_CELLS / (sample.X.shape[1] * n_classes))
+    settings = {
+        "objective": "binary" if n_classes == 2 else "multiclass",
+        "num_class": 1 if n_classes == 2 else n_classes,
+        "learning_rate": 0.08,
+        "num_leaves": 8,
+        "min_data_in_leaf": 5,
+        "min_data_in_bin": 1,
+        "lambda_l2": 1,
+        "feature_fraction_bynode": 0.5,
+        "seed": sample.seed,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+        **more,
+    }
+    lightgbm = _lightgbm()
+    rows = lightgbm.Dataset(sample.X, sample.y, weight=sample.weights)
+    booster = lightgbm.train(settings, rows, n_rounds, keep_training_booster=True)
+    return Trees.of([convert.lightgbm_trees(booster, range(n_classes), n_classes)], logits=True)
+
+
+def _forest(sample: Sample, tree_class: Any, n_trees: int, **settings: Any) -> Trees:
+    """Every tree draws its own rows, so that a forest on a large table still sees most of it."""
+    rng, n_classes = np.random.default_rng(sample.seed), sample.n_classes
+    n_rows, width = sample.X.shape
+    size = min(n_rows, max(_FOREST_CELLS // width, 500))
+    columns = np.ascontiguousarray(sample.X.T, np.float32)
+    most_leaves = max(_LEAF_VALUES // n_classes, 2 * n_classes)
+    trees, seeds = [], np.random.RandomState(sample.seed)
+    for _ in range(n_trees):
+        rows = rng.choice(n_rows, size, replace=tree_class is DecisionTreeClassifier)
+        rows, repeats = np.unique(rows, return_counts=True)
+        model = tree_class(
+            criterion="entropy",
+            min_weight_fraction_leaf=0.5 / most_leaves,
+            max_depth=20,
+            random_state=seeds,
+            **settings,
+        )
+        X, weights = columns.take(rows, axis=1).T, sample.weights[rows] * repeats
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            model.fit(X, sample.y[rows], weights, check_input=False)
+        tree = convert.sklearn_tree(model, n_classes)
+        values = (tree.values + _SMOOTHING) / ((1 + _SMOOTHING * n_classes) * n_trees)
+        trees.append(tree._replace(values=values))
+    return Trees.of([trees])
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise Unavailable(
+            "The method `auto` needs the system's OpenMP library: install libgomp1 (on macOS, "
+            "libomp), or name another method."
+        ) from error
+    return lightgbm
