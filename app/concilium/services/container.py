@@ -10,6 +10,7 @@ from concilium.services.jobs import Jobs
 from concilium.services.keys import Keys
 from concilium.services.predictions import Predictions
 from concilium.services.reports import Reports
+from concilium.services.sessions import Sessions
 from concilium.services.versions import Versions
 from concilium.services.workers import Workers
 from concilium.settings import Settings
@@ -26,6 +27,7 @@ class Services:
         self.files = ArtifactFiles(settings.home / "models")
         self.blobs = Blobs(database)
         self.keys = Keys(database)
+        self.sessions = Sessions(database, self.keys)
         self.actions = Actions(database)
         self.datasets = Datasets(database, self.blobs)
         self.jobs = Jobs(database, self.queue)

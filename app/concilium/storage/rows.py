@@ -163,6 +163,23 @@ class KeyRow(Base):
     revoked_at: Mapped[datetime | None]
 
 
+class SessionRow(Base):
+    __tablename__ = "sessions"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    key_id: Mapped[str] = mapped_column(sa.ForeignKey("keys.id"))
+    created_at: Mapped[CreatedAt]
+    seen_at: Mapped[CreatedAt]
+
+
+class FailedSignInRow(Base):
+    __tablename__ = "failed_sign_ins"
+
+    id: Mapped[Id]
+    address: Mapped[str] = mapped_column(index=True)
+    at: Mapped[CreatedAt]
+
+
 class PredictionRow(Base):
     __tablename__ = "predictions"
 
