@@ -38,7 +38,7 @@ def table(n_rows=90, n_features=6, n_classes=3):
     )
 
 
-@parametrize_with_checks([build(method, {"n_members": 3}) for method in PUBLISHED])
+@parametrize_with_checks([build(method, {"n_members": 2}) for method in METHODS])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

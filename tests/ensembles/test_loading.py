@@ -20,6 +20,7 @@ from concilium.errors import DamagedArtifact, InvalidInput
 X, y = make_classification(60, 5, random_state=0)
 TRIALS = int(os.environ.get("FUZZ_TRIALS", "250"))
 RECIPES = [
+    ("auto", {"n_members": None}),
     ("logitboost", {}),
     ("f_bagging", {}),
     ("stacked_networks", {}),
@@ -76,7 +77,8 @@ def damage(description, arrays, rng):
 
 @pytest.mark.parametrize(("method", "params"), RECIPES)
 def test_random_damage(method, params):
-    stored = METHODS[method](n_members=3, **params).build(0, 1).fit(X, y).packed_.to_arrays()
+    packed = METHODS[method](**{"n_members": 3} | params).build(0, 1).fit(X, y).packed_
+    stored = packed.to_arrays()
     rng, refused = np.random.default_rng(0), 0
     for _ in range(TRIALS):
         try:
@@ -85,7 +87,7 @@ def test_random_damage(method, params):
             refused += 1
             continue
         votes = loaded.vote(rng.normal(0, 2, (40, loaded.n_features)))
-        assert votes.members.shape == (40, 3, 2)
+        assert votes.members.shape == (40, len(packed.member_ids), 2)
         np.testing.assert_allclose(votes.probabilities.sum(axis=1), 1)
     assert TRIALS / 2 < refused < TRIALS
 

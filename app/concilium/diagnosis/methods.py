@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from concilium import ensembles
 from concilium.ensembles import parameters
+from concilium.ensembles.council.parameters import CouncilParameters
 from concilium.errors import InvalidInput
 
 
@@ -32,13 +33,14 @@ class Params(BaseModel):
 
 def _params(estimator: str, declared: Any) -> type[Params]:
     definitions: dict[str, Any] = {f.name: (f.type, f.default) for f in fields(declared)}
-    name, summary = f"{estimator}Params", declared.__doc__
+    name, summary = declared.__name__, declared.__doc__
     model = create_model(name, __base__=Params, __doc__=summary, **definitions)
     model.estimator, model.declared = estimator, declared
     return model
 
 
 METHODS: dict[str, type[Params]] = {
+    "auto": _params("CouncilClassifier", CouncilParameters),
     "bagging": _params("Bagging", parameters.BaggingParameters),
     "adaboost": _params("AdaBoost", parameters.AdaBoostParameters),
     "arc_x4": _params("ArcX4", parameters.ArcX4Parameters),
@@ -49,4 +51,4 @@ METHODS: dict[str, type[Params]] = {
     "f_bagging": _params("FBagging", parameters.FBaggingParameters),
     "stacked_networks": _params("StackedNetworks", parameters.StackedNetworksParameters),
 }
-DEFAULT_METHOD = "bagging"
+DEFAULT_METHOD = "auto"

@@ -5,5 +5,6 @@ from .boosting import AdaBoost as AdaBoost
 from .boosting import ArcX4 as ArcX4
 from .boosting import MultiBoost as MultiBoost
 from .boosting import MWBoost as MWBoost
+from .council.estimator import CouncilClassifier as CouncilClassifier
 from .f_bagging import FBagging as FBagging
 from .logitboost import LogitBoost as LogitBoost

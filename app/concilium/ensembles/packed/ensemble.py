@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from concilium.arrays import Floats, NamedArrays
-from concilium.ensembles.packed import per_case, second_level, trees  # noqa: F401 (register kinds)
+from concilium.ensembles.council import packed  # noqa: F401 (importing a part registers it)
+from concilium.ensembles.packed import per_case, second_level, trees  # noqa: F401
 from concilium.ensembles.packed.parts import Block, Combiner, describe, require, restore
 from concilium.errors import DamagedArtifact, InvalidInput
 
@@ -83,6 +84,8 @@ class PackedEnsemble:
     def from_arrays(cls, description: dict[str, Any], arrays: NamedArrays) -> Self:
         try:
             require(description["format"] == FORMAT, "format number")
+            # Kernels are compiled for writable, aligned arrays, which a file's buffer may not give.
+            arrays = {name: np.require(a, None, ["C", "A", "W"]) for name, a in arrays.items()}
             names = "blocks", "combiner", "member_ids", "n_features", "n_classes"
             ensemble = cls(*(restore(description[name], arrays) for name in names))
             ensemble.check()

@@ -102,7 +102,6 @@ def restore(description: Any, arrays: NamedArrays) -> Any:
     if not isinstance(description, dict):
         return description
     if "kind" not in description:
-        # Kernels are compiled for writable, aligned arrays, which a file's buffer need not give.
-        return np.require(arrays[description["array"]], requirements=["C", "A", "W"])
+        return arrays[description["array"]]
     values = {name: restore(item, arrays) for name, item in description.items() if name != "kind"}
     return KINDS[description["kind"]](**values)

@@ -78,14 +78,16 @@ class Trees(Block):
         size = len(self.slots)
         expect(self.thresholds, "tree thresholds", np.float64, (size,))
         expect(self.children, "tree branches", np.uint32, (size,), high=size - 1)
-        # Every step goes forward, so no walk can loop or run off the end.
+        expect(self.roots, "tree roots", np.uint32, (None,))
+        ends = np.append(self.roots[1:].astype(np.int64), size)
+        require(self.roots[0] == 0 and (ends > self.roots).all(), "tree roots")
+        # Every step goes forward within its tree, so no walk can loop or run off the end.
         own = np.arange(size)
-        forward = (self.children > own) & (self.children < size - 1)
+        forward = (self.children > own) & (self.children < ends.repeat(ends - self.roots) - 1)
         require((forward | (self.children == own)).all(), "tree branches")
         require(isinstance(self.logits, bool), "tree outputs")
         low, high = (-1e300, 1e300) if self.logits else (0, 1 + 1e-9)
         expect(self.values, "tree outputs", np.float64, (size, n_classes), low, high)
-        expect(self.roots, "tree roots", np.uint32, (None,), high=size - 1)
         expect(self.firsts, "members' trees", np.uint32, (None,))
         whole = self.firsts[0] == 0 and self.firsts[-1] == len(self.roots) < 2**24
         require(whole and (self.firsts[1:] > self.firsts[:-1]).all(), "members' trees")
