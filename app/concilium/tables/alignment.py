@@ -6,7 +6,7 @@ import numpy as np
 
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.tables.cases import code_key, usual_range
+from concilium.tables.cases import category_codes, code_key, usual_range
 from concilium.tables.schema import Feature, Notice
 from concilium.tables.spelling import counted, fold, listing, match_names
 
@@ -64,11 +64,11 @@ def _recode(values: Floats, own: Feature, wanted: Feature) -> tuple[Floats, int]
     known = ~np.isnan(values)
     levels, places = np.unique(values[known], return_inverse=True)
     names = [own.categories[int(v)] if own.categories else v for v in levels.tolist()]
-    keys = [code_key(name) for name in names]
     blanks = set(map(fold, wanted.missing_values or ()))
-    blank = np.array([key in blanks for key in keys], dtype=bool)
+    blank = np.array([code_key(name) in blanks for name in names], dtype=bool)
     if wanted.categories is not None:
-        codes = {code_key(category): code for code, category in enumerate(wanted.categories)}
+        codes = category_codes(wanted)
+        keys = [code_key(name, bool(wanted.case_sensitive)) for name in names]
         levels = np.array([codes.get(key, np.nan) for key in keys], dtype=float)
     recoded = values.copy()
     recoded[known] = np.where(blank, np.nan, levels)[places]

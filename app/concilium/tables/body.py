@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -26,21 +25,26 @@ def read_body(
     """The distinct texts, each cell's place among them as (columns, rows), and the row numbers."""
     width = len(header.cells)
     numbers: list[int] = []
-    batches = [pl.Series(dtype=pl.String)]
-    rows = _even_rows(text, header, options)
-    while batch := list(islice(rows, _BATCH_CELLS // width + 1)):
-        cells: list[str] = []
-        for row in batch:
-            numbers.append(row.number)
-            cells += row.cells
-        limits.check_limit(len(numbers), limits.MAX_ROWS, "rows")
-        limits.check_limit(len(numbers) * width, limits.MAX_CELLS, "cells")
-        batches.append(pl.Series(cells, dtype=pl.String))
-    flat = pl.concat(batches)
+    batches: list[pl.Series] = []
+    cells: list[str] = []
+    for number, row in _even_rows(text, header, options):
+        numbers.append(number)
+        cells += row
+        if len(cells) >= _BATCH_CELLS:
+            _check_size(len(numbers), width)
+            batches.append(pl.Series(cells, dtype=pl.String))
+            cells = []
+    _check_size(len(numbers), width)
+    flat = pl.concat([*batches, pl.Series(cells, dtype=pl.String)])
     texts = flat.unique()
     index = flat.replace_strict(texts, np.arange(len(texts), dtype=np.uint32)).to_numpy()
     by_column = np.ascontiguousarray(index.reshape(-1, width).T, dtype=np.uint32)
     return Cells.parse(texts), by_column, np.array(numbers, dtype=np.int64)
+
+
+def _check_size(rows: int, width: int) -> None:
+    limits.check_limit(rows, limits.MAX_ROWS, "rows")
+    limits.check_limit(rows * width, limits.MAX_CELLS, "cells")
 
 
 def _even_rows(text: Text, header: Row, options: ReadOptions) -> Iterator[Row]:

@@ -76,7 +76,7 @@ def _check_columns(names: list[str], own: dict[str, str], table: Table) -> None:
     absent = [name for name in names if name not in own]
     if absent:
         spare = sorted(table.places.keys() - own.values())
-        hint = f" Its nearest name to the first is '{nearest(absent[0], spare)}'." if spare else ""
+        hint = f" The nearest name in it is '{nearest(absent[0], spare)}'." if spare else ""
         raise InvalidInput(
             f"The file has no column for {listing(absent)}.{hint} "
             "A feature needs its column even where every cell is empty.",

@@ -6,12 +6,12 @@ from numbers import Real
 from typing import NamedTuple
 
 from concilium.errors import InvalidInput
+from concilium.tables.limits import MAX_CATEGORY_CHARACTERS
 from concilium.tables.schema import Feature, Notice
 from concilium.tables.spelling import fold, listing, nearest
 
 # Trees compare in single precision, where anything larger is infinite.
 LARGEST = 1e38
-_LONGEST_CATEGORY = 200_000
 
 
 class Case(NamedTuple):
@@ -30,11 +30,11 @@ class CaseEncoder:
             for feature in features
         ]
         self._plan = [(field.name, field.low, field.high, field) for field in fields]
-        self._names = dict.fromkeys(feature.name for feature in features)
-        self._known = frozenset([*self._names, *unused])
+        self._names = [feature.name for feature in features]
+        self._known = dict.fromkeys([*self._names, *unused])
 
     def encode(self, values: Mapping[str, object]) -> Case:
-        if len(values) != len(self._plan) and not self._known.issuperset(values):
+        if len(values) != len(self._plan) and not values.keys() <= self._known.keys():
             raise self._wrong_keys(values)
         row: list[float] = []
         notices: list[Notice] = []
@@ -43,6 +43,8 @@ class CaseEncoder:
                 value = values[name]
                 if type(value) is float and low <= value <= high:
                     row.append(value)
+                elif type(value) is int and low <= value <= high:
+                    row.append(float(value))
                 else:
                     row.append(field.encode(value, notices))
         except KeyError:
@@ -57,7 +59,7 @@ class CaseEncoder:
             if key not in self._known:
                 return InvalidInput(
                     f"'{key[:80]}' is not a feature of this model. "
-                    f"The nearest name is '{nearest(key, self._names)}'."
+                    f"The nearest name is '{nearest(key, self._known)}'."
                     + (f" Left out: {listing(absent)}." if absent else ""),
                     field=key[:80],
                 )
@@ -109,29 +111,26 @@ class _NumberField(_Field):
         )
 
     def _present(self, value: object, notices: list[Notice]) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | float | Real):
+        number = _finite(value)
+        if number is None or not self._lowest <= number <= self._highest:
             raise self._refusal()
-        if not self._lowest <= value <= self._highest:
-            raise self._refusal()
-        if not self._usual[0] <= value <= self._usual[1]:
+        if not self._usual[0] <= number <= self._usual[1]:
             notices.append(self._far)
-        return float(value)
+        return number
 
 
 class _CategoryField(_Field):
     def __init__(self, feature: Feature) -> None:
         categories = feature.categories or []
         super().__init__(feature, f"one of {listing(categories)}")
-        self._codes: dict[str | None, float] = {
-            spelling: float(code)
-            for code, category in enumerate(categories)
-            for spelling in (fold(category), category)
-        }
+        self._case_sensitive = bool(feature.case_sensitive)
+        self._exact = {category: float(code) for code, category in enumerate(categories)}
+        self._codes = category_codes(feature)
 
     def _present(self, value: object, notices: list[Notice]) -> float:
-        code = self._codes.get(value) if type(value) is str else None
+        code = self._exact.get(value) if type(value) is str else None
         if code is None:
-            code = self._codes.get(code_key(value))
+            code = self._codes.get(code_key(value, self._case_sensitive))
         if code is None:
             raise self._refusal()
         return code
@@ -162,10 +161,25 @@ def usual_range(feature: Feature) -> tuple[float, float]:
     return max(feature.min - margin, floor), feature.max + margin
 
 
-def code_key(value: object) -> str | None:
+def category_codes(feature: Feature) -> dict[str | None, float]:
+    """By `code_key`."""
+    keys = (fold(category, bool(feature.case_sensitive)) for category in feature.categories or ())
+    return {key: float(code) for code, key in enumerate(keys)}
+
+
+def code_key(value: object, case_sensitive: bool = False) -> str | None:
     """What a category or a code for missing is looked up by; None for what can be neither."""
-    if isinstance(value, str | bool):
-        return fold(str(value)) if len(str(value)) <= _LONGEST_CATEGORY else None
-    if isinstance(value, int | float | Real) and -LARGEST <= value <= LARGEST:
-        return fold(str(value))
-    return None
+    if not isinstance(value, str | bool) and _finite(value) is None:
+        return None
+    text = str(value).strip()
+    return fold(text, case_sensitive) if len(text) <= MAX_CATEGORY_CHARACTERS else None
+
+
+def _finite(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    return number if abs(number) <= LARGEST else None

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import zlib
@@ -17,6 +18,7 @@ Format = Literal["csv", "workbook", "parquet"]
 
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OUT_OF_MEMORY = re.compile(rb"memory allocation of|MemoryError|Cell limit exceeded")
 
 
 def gunzip(content: bytes) -> tuple[bytes, bool]:
@@ -44,7 +46,7 @@ def convert(content: bytes, kind: Format, sheet: str | None) -> dict[str, bytes]
     output = io.BytesIO(_run_converter(content, kind, sheet))
     answer = json.loads(output.readline())
     if "refusal" in answer:
-        raise _refusal(*answer["refusal"])
+        raise _refusal(kind, *answer["refusal"])
     return {name: output.read(size) for name, size in answer["tables"].items()}
 
 
@@ -52,16 +54,18 @@ def _bounds() -> dict[str, tuple[int, str]]:
     return {
         "rows": (limits.MAX_ROWS, "rows"),
         "columns": (limits.MAX_COLUMNS, "columns"),
-        "cells": (limits.MAX_CELLS, "cells, counting empty ones before the last filled cell"),
+        "cells": (limits.MAX_CELLS, "cells"),
         "text_bytes": (limits.MAX_TEXT_BYTES, "bytes once unpacked"),
         "workbook_bytes": (limits.MAX_WORKBOOK_BYTES, "bytes once unpacked"),
-        "memory": (limits.CONVERTER_MEMORY_BYTES, "bytes of memory to read"),
-        "seconds": (limits.CONVERTER_SECONDS, "seconds to read"),
     }
 
 
 def _run_converter(content: bytes, kind: Format, sheet: str | None) -> bytes:
+    memory = limits.CONVERTER_MEMORY_BYTES
+    if kind == "workbook":  # a filled cell takes room in the file too; only empty ones come free
+        memory = min(memory, memory // 4 + 100 * len(content))
     bounds = {name: limit for name, (limit, _) in _bounds().items()}
+    bounds |= {"memory": memory, "seconds": limits.CONVERTER_SECONDS}
     request = json.dumps({"format": kind, "sheet": sheet, "limits": bounds})
     try:
         done = subprocess.run(
@@ -69,27 +73,27 @@ def _run_converter(content: bytes, kind: Format, sheet: str | None) -> bytes:
             input=content,
             capture_output=True,  # its errors may quote cells, so they stay out of the log
             timeout=limits.CONVERTER_SECONDS,
-            env=os.environ | {"POLARS_MAX_THREADS": "1"},
+            env=os.environ | {"POLARS_MAX_THREADS": "1", "RUST_BACKTRACE": "0"},
         )
     except subprocess.TimeoutExpired:
-        raise _refusal("seconds") from None
-    if b"memory allocation of" in done.stderr or b"MemoryError" in done.stderr:
-        raise _refusal("memory")
+        raise _too_large(f"takes more than {limits.CONVERTER_SECONDS} s to read", kind) from None
+    if _OUT_OF_MEMORY.search(done.stderr):
+        raise _too_large(f"takes more than {memory // limits.MEGABYTE:,} MiB to read", kind)
     if done.returncode:
-        name = (
-            "Parquet file" if kind == "parquet" else "workbook (or it is another kind of archive)"
-        )
+        name = "Parquet file" if kind == "parquet" else "workbook, or another kind of archive"
         raise InvalidInput(f"The file cannot be read: it is a damaged {name}.")
     return done.stdout
 
 
-def _refusal(cause: str, *sheets: str) -> ConciliumError:
+def _refusal(kind: Format, cause: str, *sheets: str) -> ConciliumError:
     if cause == "password":
         return InvalidInput("The workbook is protected by a password: save a copy without one.")
     if cause == "sheet":
         return InvalidInput(f"Set `sheet` to one of {listing(sheets)}.", option="sheet")
     limit, what = _bounds()[cause]
-    return TooLarge(
-        f"The file takes more than {limit:,} {what}, which is the limit. "
-        "In a workbook, look for a stray cell far from the table."
-    )
+    return _too_large(f"has more than {limit:,} {what}", kind)
+
+
+def _too_large(problem: str, kind: Format) -> TooLarge:
+    hint = " Look for a stray cell far from the table, or save the sheet as CSV."
+    return TooLarge(f"The file {problem}, which is the limit.{hint * (kind == 'workbook')}")

@@ -17,6 +17,8 @@ from typing import Any
 # Marks a number that the file stored as a number: its point is a decimal point in any locale.
 STORED_NUMBER = "\u2060"
 
+Place = tuple[int, int]
+
 
 class Refusal(Exception):
     """Its arguments are a cause and, for `sheet`, the names to choose from."""
@@ -46,20 +48,19 @@ def _workbook(content: bytes, sheet: str | None, limits: dict[str, int]) -> dict
     if not names:
         raise Refusal("sheet", *(s.name for s in sheets))
     tables, cells = {}, 0
+    merges = b"oasis" not in content[:100]  # calamine reads none from OpenDocument
     for name in names:
-        # OpenDocument has no merged ranges to load.
-        loaded = book.get_sheet_by_name(name, load_merged_cells=b"oasis" not in content[:100])
+        loaded = book.get_sheet_by_name(name, load_merged_cells=merges)
         last_row, last_column = loaded.end or (0, 0)
         cells += (last_row + 1) * (last_column + 1)
         _within(limits, cells=cells)
         rows = loaded.to_python(skip_empty_area=False, preserve_errors=True)
-        if b"oasis" not in content[:100]:
-            _fill_down(rows, loaded.merged_cell_ranges)
+        _fill_down(rows, loaded.merged_cell_ranges if merges else [])
         tables[name] = _write(rows, limits)
     return tables
 
 
-def _fill_down(rows: list[list[Any]], merged: list[tuple[tuple[int, int], ...]]) -> None:
+def _fill_down(rows: list[list[Any]], merged: list[tuple[Place, Place]]) -> None:
     """A value merged over several rows belongs to each of them."""
     for (top, left), (bottom, right) in merged:
         if left == right and rows and left < len(rows[0]):

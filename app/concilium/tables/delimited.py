@@ -12,9 +12,10 @@ import chardet
 
 from concilium.errors import InvalidInput
 from concilium.tables import limits
-from concilium.tables.spelling import fold
+from concilium.tables.spelling import name_key
 
-# Left to choose freely, chardet takes one accent in a table of numbers for Thai.
+# A table has too few words to tell code pages apart: given more of them, chardet takes a Western
+# accent for Thai, Cyrillic or Polish.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _DELIMITERS = ",;\t|"
 _HEAD_ROWS = 100
@@ -35,7 +36,7 @@ class Text:
     delimiter: str = ","
 
     def rows(self) -> Iterator[Row]:
-        """Every row that holds anything, and the empty ones left out."""
+        """Every row that holds anything."""
         number = room = 0
 
         def lines(stream: io.TextIOWrapper) -> Iterator[str]:
@@ -110,7 +111,7 @@ def names_in(row: Row, wanted: set[str]) -> int:
     """How many of the folded names the row holds."""
     longest = limits.MAX_NAME_CHARACTERS
     cells = (cell for cell in set(row.cells) if len(cell) <= longest and _may_be_name(cell, wanted))
-    return len(wanted.intersection(map(fold, cells)))
+    return len(wanted.intersection(map(name_key, cells)))
 
 
 def _may_be_name(cell: str, wanted: set[str]) -> bool:

@@ -42,7 +42,7 @@ def code_column(column: Column, kind: FeatureType, options: ColumnOptions, mark:
         **options.model_dump(exclude_defaults=True, exclude={"type"}),
     }
     if kind == "category":
-        categories, by_text = categories_of(column)
+        categories, by_text = _categories(column, options.case_sensitive)
         feature = Feature(**described, categories=categories)
     else:
         by_text = numbers_of(column, mark)
@@ -55,12 +55,12 @@ def code_column(column: Column, kind: FeatureType, options: ColumnOptions, mark:
     return Coded(feature, levels, places[column.index])
 
 
-def categories_of(column: Column) -> tuple[list[str], Floats]:
+def _categories(column: Column, case_sensitive: bool) -> tuple[list[str], Floats]:
     """The categories, and the index among them of each of the column's texts."""
     # Spellings are merged one by one, so a hopeless column is refused before that.
     _check_categories(column, column.distinct // 4)
-    texts = column.cells.text.filter(column.present).to_list()
-    categories, places = merge_spellings(texts, column.counts[column.present].tolist())
+    counts = column.counts[column.present].tolist()
+    categories, places = merge_spellings(column.short_texts(), counts, case_sensitive)
     _check_categories(column, len(categories))
     by_text = np.full(len(column.present), np.nan)
     by_text[column.present] = places

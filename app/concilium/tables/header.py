@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concilium.errors import InvalidInput
 from concilium.tables import limits
 from concilium.tables.delimited import Row, Text, names_in
-from concilium.tables.spelling import fold, nearest, tidy
+from concilium.tables.spelling import name_key, nearest, tidy
 
 _NUMERAL = re.compile(r"[-+]?[0-9][0-9.,]*")
 
@@ -18,20 +18,24 @@ def find_header(text: Text, wanted: Sequence[str], header_row: int | None) -> Ro
         raise InvalidInput("The file is empty.")
     if header_row == 0:
         return Row(0, [unnamed(at) for at in range(len(first.cells))])
-    if header_row is not None:
-        return _row_numbered(text, header_row)
-    head, keys = text.head(), set(map(fold, wanted))
-    header = max(head, key=lambda row: (names_in(row, keys), _filled(row)))
-    if not names_in(header, keys):
-        fullest = _filled(header)
-        header = next(row for row in head if _filled(row) >= 0.8 * fullest)
+    head, keys = text.head(), set(map(name_key, wanted))
+    if header_row is None:
+        header = _likeliest(head, keys)
+    elif names_in(header := _row_numbered(text, header_row), keys):
+        return header
     if _holds_values(header, head, keys):
         raise InvalidInput(
-            f"The file has no header: row {header.number} holds values, and no row names the "
-            f"column '{wanted[0][:80]}'. Add a row of names, or set `header_row` (0 calls the "
+            f"The file has no header: row {header.number} holds values where the name "
+            f"'{wanted[0][:80]}' should be. Add a row of names, or set `header_row` (0 calls the "
             f"columns '{unnamed(0)}', '{unnamed(1)}' and so on).",
             row=header.number,
             option="header_row",
+        )
+    if len(header.cells) == 1 and not names_in(header, keys):
+        raise InvalidInput(
+            f"The file has no column '{wanted[0][:80]}', and no delimiter was found in it. It "
+            "should be CSV, TSV, Excel or Parquet; `delimiter` names an unusual one.",
+            option="delimiter",
         )
     return header
 
@@ -70,6 +74,16 @@ def no_such_column(name: str, names: Sequence[str], option: str) -> InvalidInput
     )
 
 
+def _likeliest(head: list[Row], wanted: set[str]) -> Row:
+    found = [names_in(row, wanted) for row in head]
+    if not any(found):
+        fullest = max(map(_filled, head))
+        return next(row for row in head if _filled(row) >= 0.8 * fullest)
+    # A title may mention a wanted name, and a label may be the same word as its column's name.
+    rows = [row for row, count in zip(head, found, strict=True) if count == max(found)][:5]
+    return max(rows, key=lambda row: (not _holds_values(row, head, wanted), _filled(row)))
+
+
 def _row_numbered(text: Text, number: int) -> Row:
     row = next((row for row in text.rows() if row.number >= number), None)
     if row is None or row.number != number:
@@ -82,11 +96,11 @@ def _filled(row: Row) -> int:
 
 
 def _holds_values(header: Row, head: list[Row], wanted: set[str]) -> bool:
-    """Whether a third of its cells are numbers or come again further down their column."""
-    below = [row.cells for row in head if row.number > header.number and row.cells != header.cells]
+    """Whether a third of its cells are numbers or come again in their column."""
+    others = [row.cells for row in head if row.cells != header.cells]
     cells = {at: cell for at, cell in enumerate(header.cells) if cell.strip()}
-    again = {at for at, cell in cells.items() if any(row[at : at + 1] == [cell] for row in below)}
+    again = {at for row in others for at, cell in enumerate(row) if cells.get(at) == cell}
     numerals = {at for at, cell in cells.items() if _NUMERAL.fullmatch(tidy(cell))}
+    asked = {at for at, cell in cells.items() if name_key(cell) in wanted} - numerals
     # Years or wavelengths are fair names, if a wanted name stands beside them.
-    vouched = any(fold(cells[at]) in wanted for at in cells.keys() - again - numerals)
-    return not vouched and 3 * len(again | numerals) > len(cells)
+    return not asked - again and 3 * len(numerals | again - asked) > len(cells)

@@ -25,7 +25,8 @@ class Target(NamedTuple):
 
 def read_target(column: Column, labels: Labels) -> Target:
     _check_class_count(column, column.distinct // 100)
-    texts = np.where(column.present, column.cells.text.to_numpy().astype(object), "").tolist()
+    present = iter(column.short_texts())
+    texts = [next(present) if labelled else "" for labelled in column.present]
     keys = [fold(text) for text in texts]
     rename = {fold(old): new for old, new in labels.rename.items()}
     names = [rename.get(key, text) for key, text in zip(keys, texts, strict=True)]

@@ -15,6 +15,7 @@ _ID_NAME = re.compile(
     rf"|({_SUBJECT})code|id({_SUBJECT})"
     r"|id|pid|mrn|ssn|uuid|guid|patient|subject|participant|name|surname|(medicalrecord|nhs)number"
 )
+_COUNTS = [["no"], ["nr"], ["nbr"], ["num"], ["number"]]
 _DATE_WORDS = {"date", "datum", "dob", "birthdate", "datetime", "timestamp"}
 _NOTE_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
@@ -75,12 +76,14 @@ def _is_identifier(column: Column) -> bool:
     if numeric and (column.cells.point[column.present] % 1 != 0).any():
         return False
     words, variety = name_words(column.name), column.distinct / column.filled
-    if _ID_NAME.fullmatch("".join(words)) and (column.distinct >= 10 or variety > 0.3):
+    # `admission_number` may count a patient's admissions, where `admission_id` cannot.
+    many = 50 if words[-1:] in _COUNTS and not re.match(_SUBJECT, "".join(words)) else 10
+    if _ID_NAME.fullmatch("".join(words)) and (column.distinct >= many or variety > 0.5):
         return True
     if words[-1:] == ["id"] and variety > 0.5:
         return True
-    if numeric and not column.of_kind(Kind.PADDED).any():
-        return variety == 1 and _is_serial(column)
+    if numeric and variety == 1 and _is_serial(column):
+        return True
     # Measurements with stray text among them are for the type check to refuse.
     measured = column.of_kind(Kind.NUMBER, Kind.CENSORED) | column.cells.matching(WITH_UNIT)
     if column.rows_with(measured & column.present) > column.filled / 2:
@@ -89,14 +92,15 @@ def _is_identifier(column: Column) -> bool:
 
 
 def _is_serial(column: Column) -> bool:
-    """Whole numbers, all different, that count the rows or are too long for a measurement."""
+    """Whole numbers, all different, that count the rows or are no way to write a measurement."""
     values = column.cells.point[column.index][column.present[column.index]]
     rows, least, most = len(values), values.min(), values.max()
     if rows < 20:
         return False
     dense = most - least < 1.2 * rows and (least <= 1 or most >= 150)
     ascending = rows >= 100 and (np.diff(values) > 0).all()
-    return bool(dense or ascending or (least >= 1e7 and most < 10 * least))
+    padded = column.of_kind(Kind.PADDED).any()
+    return bool(padded or dense or ascending or (least >= 1e7 and most < 10 * least))
 
 
 def _patient_hint(column: Column) -> str:

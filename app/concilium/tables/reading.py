@@ -11,13 +11,13 @@ from concilium.tables.delimited import Row, Text, detect_delimiter, detect_encod
 from concilium.tables.header import column_names, find_header, unnamed
 from concilium.tables.review import Reading
 from concilium.tables.schema import Notice, ReadOptions
-from concilium.tables.spelling import counted, fold, listing
+from concilium.tables.spelling import counted, listing, name_key
 from concilium.tables.table import Table
 
 
 def read_table(content: bytes, wanted: Sequence[str], options: ReadOptions) -> Table:
     """`wanted` names columns that should be there: they show the sheet, delimiter and header."""
-    text, reading, notices = _open(content, set(map(fold, wanted)), options)
+    text, reading, notices = _open(content, set(map(name_key, wanted)), options)
     header = find_header(text, wanted, options.header_row)
     names = column_names(header)
     cells, index, numbers = read_body(text, header, options)

@@ -1,14 +1,18 @@
 """What a table's columns are, and what a user may say about them."""
 
+import codecs
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
 FeatureType = Literal["number", "category"]
 Censored = Literal["limit", "missing"]
 # One end may be open: [0, null].
 Limits = tuple[FiniteFloat | None, FiniteFloat | None]
 ShortText = Annotated[str, Field(max_length=500)]
+
+_CHARACTER_SETS = re.compile("ascii|utf-[813]|cp|iso|mac|euc|gb|big5|shift|koi8|tis")
 
 
 class Notice(BaseModel):
@@ -36,6 +40,7 @@ class Feature(BaseModel):
     limits: Limits | None = Field(None, description="A value outside them is refused.")
     missing_values: list[str] | None = Field(None, description="Codes that stand for no value.")
     censored: Censored | None = None
+    case_sensitive: bool | None = None
     informative_missing: bool | None = Field(
         None, description="Whether the model may learn from the absence of a value."
     )
@@ -68,7 +73,9 @@ class Options(BaseModel):
 class ColumnOptions(Options):
     """What the file cannot say about one column."""
 
-    type: FeatureType | None = Field(None, description="Also keeps a column that was left out.")
+    type: FeatureType | None = Field(
+        None, description="Also keeps a column taken for an identifier, a date or text."
+    )
     missing_values: list[ShortText] = Field([], max_length=100)
     informative_missing: bool = False
     limits: Limits | None = None
@@ -76,9 +83,12 @@ class ColumnOptions(Options):
     censored: Censored | None = Field(
         None, description="Read a result such as <0.3 as its limit, or as missing."
     )
+    case_sensitive: bool = Field(False, description="Keep categories such as AA and Aa apart.")
 
     @model_validator(mode="after")
-    def _limits_ascend(self) -> Self:
+    def _check_limits(self) -> Self:
+        if self.type == "category" and (self.limits or self.censored):
+            raise ValueError("limits and censored are for numbers")
         low, high = self.limits or (None, None)
         if low is not None and high is not None and low > high:
             raise ValueError("limits are [lowest, highest]")
@@ -109,6 +119,17 @@ class ReadOptions(Options):
     )
     skip_rows: list[int] = Field([], max_length=10_000, description="Units, totals, footnotes.")
     pad_rows: bool = Field(False, description="Read the cells that a short row lacks as missing.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            # Python also has codecs for escapes, host names and compression.
+            if name is None or _CHARACTER_SETS.match(codecs.lookup(name).name):
+                return name
+        except LookupError:
+            pass
+        raise ValueError("not a known character set, such as utf-8 or windows-1250")
 
 
 class DatasetOptions(Options):

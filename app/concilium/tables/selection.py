@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from concilium.tables.column_types import infer_type
+from concilium.tables import limits
+from concilium.tables.column_types import infer_type, merged_case
 from concilium.tables.features import Coded, code_column
 from concilium.tables.left_out import leaving, left_out
 from concilium.tables.numerals import Mark, as_declared, decimal_mark
@@ -43,6 +44,8 @@ def select_features(
             typed.append((column, kind, options))
     numbers = [column for column, kind, _ in typed if kind == "number"]
     selection.decimal = mark or decimal_mark(numbers, table.reading.delimiter)
+    categories = sum(column.distinct for column, kind, _ in typed if kind == "category")
+    limits.check_limit(categories, limits.MAX_CATEGORIES_IN_ALL, "categories in all")
     for column, kind, options in typed:
         _add(selection, column, code_column(column, kind, options, selection.decimal))
     return selection
@@ -68,6 +71,8 @@ def _type_of(
 def _add(selection: Selection, column: Column, coded: Coded) -> None:
     review, feature = selection.reviews[column.name], coded.feature
     review.type, review.distinct = feature.type, len(coded.levels)
+    if feature.categories and not feature.case_sensitive:
+        selection.notices += merged_case(column)
     if review.distinct > 1 or (review.distinct and feature.missing and feature.informative_missing):
         selection.features.append(coded)
         return

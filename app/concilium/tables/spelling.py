@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
+from heapq import nlargest
+from itertools import pairwise
 
 # Control characters and invisible marks that exports and pasting leave behind.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
@@ -25,10 +27,16 @@ def plain(text: str) -> str:
     return whole[1] if whole else text
 
 
-def fold(text: str) -> str:
-    """The key that all spellings of one name or category share."""
-    key = plain(unicodedata.normalize("NFKC", text)).casefold()
-    return _DECIMAL_COMMA.sub(r"\1.\2", key.rstrip(".") or key)
+def fold(text: str, case_sensitive: bool = False) -> str:
+    """The key that all spellings of one category or label share."""
+    key = plain(unicodedata.normalize("NFKC", text))
+    key = _DECIMAL_COMMA.sub(r"\1.\2", key.rstrip(".") or key)
+    return key if case_sensitive else key.casefold()
+
+
+def name_key(name: str) -> str:
+    """`Blood pressure` and `blood_pressure` are one column."""
+    return fold(name).replace("_", " ")
 
 
 def match_names(wanted: Iterable[str], own: Iterable[str]) -> dict[str, str]:
@@ -37,17 +45,19 @@ def match_names(wanted: Iterable[str], own: Iterable[str]) -> dict[str, str]:
     matches = {name: name for name in asked & present}
     spare = defaultdict(list)
     for name in present - asked:
-        spare[fold(name)].append(name)
-    rivals = Counter(map(fold, asked - present))
+        spare[name_key(name)].append(name)
+    rivals = Counter(map(name_key, asked - present))
     for name in asked - present:
-        if rivals[key := fold(name)] == 1 and len(spare[key]) == 1:
+        if rivals[key := name_key(name)] == 1 and len(spare[key]) == 1:
             matches[name] = spare[key][0]
     return matches
 
 
-def merge_spellings(texts: list[str], counts: list[int]) -> tuple[list[str], list[int]]:
+def merge_spellings(
+    texts: list[str], counts: list[int], case_sensitive: bool = False
+) -> tuple[list[str], list[int]]:
     """The distinct values, each in its commonest spelling, and where each text is among them."""
-    keys = [fold(text) for text in texts]
+    keys = [fold(text, case_sensitive) for text in texts]
     spellings: dict[str, Counter[str]] = {key: Counter() for key in sorted(keys, key=_natural)}
     for key, text, count in zip(keys, texts, counts, strict=True):
         spellings[key][plain(text)] += count
@@ -73,6 +83,16 @@ def counted(count: int, noun: str) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """The known name most like `name`, however unlike that is."""
-    by_key = {candidate[:80].casefold(): candidate for candidate in known}
-    matches = get_close_matches(name[:80].casefold(), by_key, n=1, cutoff=0)
-    return by_key[matches[0]] if matches else ""
+    typed = name[:80].casefold()
+    pairs = set(pairwise(typed))
+    # difflib is slow, so it judges only the names that share most pairs of letters.
+    close = nlargest(20, known, key=lambda other: _overlap(pairs, other))
+    return max(close, key=lambda other: _likeness(typed, other), default="")
+
+
+def _overlap(pairs: set[tuple[str, str]], name: str) -> float:
+    return len(pairs.intersection(pairwise(name.casefold()))) / (len(pairs) + len(name) + 1)
+
+
+def _likeness(typed: str, name: str) -> float:
+    return SequenceMatcher(None, typed, name[:80].casefold()).ratio()

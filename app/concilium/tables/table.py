@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from concilium.arrays import Bools, Ints
 from concilium.errors import InvalidInput
+from concilium.tables import limits
 from concilium.tables.cells import Cells, Kind
 from concilium.tables.header import no_such_column
 from concilium.tables.review import Reading
@@ -40,7 +41,7 @@ class Column:
         return int(self.counts[texts].sum())
 
     def of_kind(self, *kinds: Kind) -> Bools:
-        return self.present & np.logical_or.reduce([self.cells.kind == kind for kind in kinds])
+        return self.present & np.isin(self.cells.kind, kinds, kind="sort")
 
     def without(self, codes: Sequence[str]) -> Self:
         """With these codes, however they are spelt, read as missing."""
@@ -52,6 +53,14 @@ class Column:
         words = declared.text.str.to_lowercase().to_list()
         coded = self.cells.text.str.to_lowercase().is_in(words).to_numpy() | np.isin(own, numbers)
         return replace(self, present=self.present & ~coded)
+
+    def short_texts(self) -> list[str]:
+        """The texts that are present, to be used as categories or labels."""
+        texts = self.cells.text.filter(self.present)
+        longest = int(texts.str.len_chars().to_numpy().max(initial=0))
+        what = f"characters in a category of '{self.name}'"
+        limits.check_limit(longest, limits.MAX_CATEGORY_CHARACTERS, what, column=self.name)
+        return texts.to_list()
 
     def fault(self, texts: Bools, problem: str, remedy: str, option: str) -> InvalidInput:
         """An error that points at the first row with one of these texts, without quoting it."""
