@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from concilium.diagnosis.decisions import conformal_floor
-from concilium.diagnosis.training import fit_model
+from concilium.diagnosis.cutoffs import conformal_floor
+from concilium.diagnosis.training import cross_validate, fit_model
 from concilium.diagnosis.validation import report_for
 
 
@@ -71,3 +71,9 @@ def test_a_restated_report_describes_the_stated_prevalence(trained):
     assert report.classes[1].expected_share == pytest.approx(0.05, abs=0.01)
     own = trained.report.operating_point
     assert report.operating_point.sensitivity.value == pytest.approx(own.sensitivity.value)
+
+
+def test_an_aim_beyond_the_number_of_patients_is_noted(trained, clinic, recipe):
+    held_out = cross_validate(clinic(100), recipe(operating_point={"sensitivity": 0.99}))
+    assert "too few to promise a sensitivity of 0.99" in held_out.notes[0]
+    assert trained.report.notes == []

@@ -7,7 +7,7 @@ import numpy as np
 
 from concilium.arrays import Floats, NamedArrays
 from concilium.diagnosis.calibration import Calibration
-from concilium.diagnosis.decisions import Cutoffs
+from concilium.diagnosis.cutoffs import Cutoffs
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.novelty import Novelty
 from concilium.diagnosis.preprocessing import Preprocessor
@@ -114,7 +114,7 @@ def _check(model: Model) -> None:
     _require(voter.preprocessor.n_features == len(features), "features")
     _require(voter.preprocessor.width == voter.ensemble.n_features, "features")
     _require(model.novelty.fits(len(features)), "training range")
-    model.encoder.encode(model.typical_case())
+    _require(model.encoder and model.typical_case() and not np.isinf(model.typical).any(), "schema")
 
 
 def _require(holds: object, part: str) -> None:

@@ -2,20 +2,47 @@
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from concilium.arrays import Floats
+from concilium.arrays import Floats, Ints
 from concilium.diagnosis.calibration_fit import keep_calibration
 from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.voter import over_all_classes
+from concilium.ensembles.splits import stratified_folds
 from concilium.tables.dataset import Dataset
+
+_PENALTIES = (0.01, 0.1, 1.0, 10.0)  # scikit-learn's C, so the strongest first.
+_LONG_TABLE = 10_000  # Rows beyond which the penalty hardly matters.
 
 
 def logistic_baseline(preprocessor: Preprocessor, training: Dataset, X: Floats) -> Floats:
-    """Probabilities for X, from standardized features and scikit-learn's default penalty."""
-    model = make_pipeline(StandardScaler(copy=False), LogisticRegression(max_iter=2000))
-    model.fit(preprocessor.transform(training.X), training.y)
-    probabilities = model.predict_proba(preprocessor.transform(X))
-    learned = np.isin(range(len(training.schema.classes)), training.y)
-    return keep_calibration(training).apply(over_all_classes(probabilities, learned))
+    """Probabilities for X. The penalty is cross-validated, or wide tables would be an easy win."""
+    scaler = StandardScaler(copy=False)
+    Z = scaler.fit_transform(preprocessor.transform(training.X))
+    penalty = 1.0 if len(Z) > _LONG_TABLE else _choose_penalty(Z, training)
+    unseen = scaler.transform(preprocessor.transform(X))
+    probabilities = _predict(Z, training.y, penalty, unseen, len(training.schema.classes))
+    return keep_calibration(training).apply(probabilities)
+
+
+def _choose_penalty(Z: Floats, training: Dataset) -> float:
+    y, n_classes = training.y, len(training.schema.classes)
+    folds = stratified_folds(y, training.groups, 3, seed=0)
+    best, least = _PENALTIES[0], np.inf
+    for penalty in _PENALTIES:
+        loss = 0.0
+        for held in (folds == fold for fold in np.unique(folds)):
+            found = _predict(Z[~held], y[~held], penalty, Z[held], n_classes)
+            loss -= np.log(found[np.arange(len(found)), y[held]] + 1e-4).sum()
+        if loss >= least:
+            break
+        best, least = penalty, loss
+    return best
+
+
+def _predict(Z: Floats, y: Ints, penalty: float, unseen: Floats, n_classes: int) -> Floats:
+    learned = np.bincount(y, minlength=n_classes) > 0
+    if learned.sum() == 1:
+        return over_all_classes(np.ones((len(unseen), 1)), learned)
+    model = LogisticRegression(C=penalty, max_iter=2000).fit(Z, y)
+    return over_all_classes(model.predict_proba(unseen), learned)

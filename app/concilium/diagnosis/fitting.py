@@ -11,7 +11,7 @@ import numpy as np
 from concilium.arrays import Bools, Floats
 from concilium.diagnosis.calibration import Calibration
 from concilium.diagnosis.calibration_fit import fit_calibration, keep_calibration
-from concilium.diagnosis.decisions import Cutoffs
+from concilium.diagnosis.cutoffs import Cutoffs
 from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.voter import Voter, over_all_classes

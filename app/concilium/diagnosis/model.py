@@ -10,7 +10,8 @@ import numpy as np
 from concilium.arrays import Floats
 from concilium.diagnosis import review
 from concilium.diagnosis.calibration import Calibration
-from concilium.diagnosis.decisions import Cutoffs, Decider, Decisions, class_codes
+from concilium.diagnosis.cutoffs import Cutoffs, class_codes
+from concilium.diagnosis.decisions import Decider, Decisions
 from concilium.diagnosis.explanation import shapley_values
 from concilium.diagnosis.novelty import Novelty
 from concilium.diagnosis.recipe import Recipe

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from concilium.arrays import Floats
 from concilium.diagnosis.baseline import logistic_baseline
+from concilium.diagnosis.cutoffs import flag_notes
 from concilium.diagnosis.decisions import Decider, Decisions
 from concilium.diagnosis.fitting import Fitter
 from concilium.diagnosis.importance import importance
@@ -72,6 +73,7 @@ def pool_folds(fitter: Fitter, tested: list[Tested]) -> HeldOut:
         pooled,
         floors=np.min([fold.floors for fold in tested], axis=0),
         folds=fitter.folds,
+        notes=flag_notes(fitter.dataset, fitter.recipe),
         baseline=in_row_order([fold.baseline for fold in tested]),
         importance=np.array([fold.importance for fold in tested]),
         diversity=_averaged([fold.diversity for fold in tested]),

@@ -38,6 +38,11 @@ class OperatingPoint(_Choices):
         [], description="The classes to catch. By default, all that are not marked normal."
     )
 
+    @property
+    def aim(self) -> float:
+        """The sensitivity or specificity asked for; 0 where costs are given."""
+        return self.sensitivity or self.specificity or 0
+
     @model_validator(mode="after")
     def _has_one_aim(self) -> Self:
         if [self.sensitivity, self.specificity, self.costs].count(None) != 2:

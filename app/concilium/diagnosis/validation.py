@@ -89,7 +89,9 @@ def as_held_out(
 
 def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
     rows = np.random.default_rng(0).permutation(len(dataset.y))[:_ROWS_FOR_DIVERSITY]
-    return diversity(voter.vote(dataset.X[rows]).members.argmax(axis=2) == dataset.y[rows, None])
+    chunks = np.array_split(dataset.X[rows], len(rows) // 100 + 1)
+    votes = np.concatenate([voter.vote(X).members.argmax(axis=2) for X in chunks])
+    return diversity(votes == dataset.y[rows, None])
 
 
 def _patients(dataset: Dataset) -> set[str]:

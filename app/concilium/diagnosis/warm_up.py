@@ -3,12 +3,13 @@
 import numpy as np
 
 from concilium.diagnosis.calibration import Calibration
-from concilium.diagnosis.decisions import Cutoffs
+from concilium.diagnosis.cutoffs import Cutoffs
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.novelty import Novelty
 from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.voter import Voter
+from concilium.ensembles.council.packed import Additive, Knots, LogPool, Quadratic, Rescaled
 from concilium.ensembles.packed.dense import Dense, Layer
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.ensembles.packed.neighbours import Neighbours
@@ -22,20 +23,28 @@ from concilium.tables.schema import Feature, Schema
 
 def compile_kernels() -> None:
     """Answer a case with toy models that between them use every kernel. Needs no scikit-learn."""
+    for block, combiner in _toys():
+        model = _model_around(PackedEnsemble([block], combiner, ["toy"], 1, 2))
+        (answer,) = model.answer([model.encoder.encode({"x": 0})])
+        model.members.render(answer.votes)
+
+
+def _toys() -> list[tuple[Block, Combiner]]:
+    """Each has one member, one feature and two classes."""
     one, halves = np.ones(1), np.full((1, 2), 0.5)
     leaf = Tree(np.zeros(1, np.uint32), one, np.zeros((1, 2), np.uint32), halves)
     dense = Dense.of([[Layer(halves, halves[0])]])
     points = Neighbours.of(one[None], one, halves, np.ones((1, 1), np.bool_))
-    toys: list[tuple[Block, Combiner]] = [
+    knots, pool = Knots(np.zeros(1, np.int64), halves), LogPool(one, halves[0])
+    return [
+        (Additive(knots, np.ones((1, 2, 2))), pool),
+        (Rescaled(knots, halves, dense), pool),
+        (Quadratic(np.ones((2, 1)), np.ones((2, 1, 1)), halves[0], 1.0), pool),
         (Trees.of([[leaf]]), FixedShares("votes", one)),
         (dense, ByVariance("average", (dense,))),
         (points, ByDistance("product", "dudani", points)),
         (dense, Sequel("average", np.zeros(1, np.int64), one)),
     ]
-    for block, combiner in toys:
-        model = _model_around(PackedEnsemble([block], combiner, ["toy"], 1, 2))
-        (answer,) = model.answer([model.encoder.encode({"x": 0})])
-        model.members.render(answer.votes)
 
 
 def _model_around(ensemble: PackedEnsemble) -> Model:
