@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from concilium import ensembles
 from concilium.diagnosis.methods import METHODS
 from concilium.ensembles import Bagging, LogitBoost
+from concilium.ensembles.fitting_state import FittingState
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.errors import InvalidInput, TooLarge
 
@@ -90,6 +92,19 @@ def test_features_that_say_nothing_still_give_a_usable_ensemble(method):
     model.packed_.check()
 
 
+def test_blas_keeps_to_one_thread_until_the_last_fit_ends():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    state = FittingState()
+    with threadpool_limits(2, "blas"):
+        state.__enter__()
+        with state:
+            state.__exit__()  # The fit that started first ends first.
+            assert threads() == {1}
+        assert threads() == {2}
+
+
 def test_another_seed_gives_another_model():
     X, y = table()
     first, second = (build("bagging", {}, seed).fit(X, y).predict_proba(X + 1) for seed in (0, 1))
@@ -103,11 +118,16 @@ def test_a_long_batch_is_scored_in_chunks_with_the_same_result():
 
 
 @pytest.mark.parametrize(
-    ("params", "holds_rows"),
-    [({}, False), ({"member": "knn"}, True), ({"voting": "dudani"}, True)],
+    ("method", "params", "holds_rows"),
+    [
+        ("bagging", {}, False),
+        ("bagging", {"member": "knn"}, True),
+        ("bagging", {"voting": "dudani"}, True),
+        ("f_bagging", {}, True),
+    ],
 )
-def test_a_model_says_whether_it_holds_patient_rows(params, holds_rows):
-    assert build("f_bagging", params).fit(*table()).packed_.holds_rows == holds_rows
+def test_a_model_says_whether_it_holds_patient_rows(method, params, holds_rows):
+    assert build(method, params).fit(*table()).packed_.holds_rows == holds_rows
 
 
 @pytest.mark.parametrize(

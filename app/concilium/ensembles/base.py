@@ -1,7 +1,6 @@
 """The scikit-learn contract, for any method that can fit a `PackedEnsemble`."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from functools import cache
@@ -11,13 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 
 from concilium.arrays import Floats
+from concilium.ensembles.fitting_state import FITTING
 from concilium.ensembles.packed.ensemble import PackedEnsemble, Votes
 from concilium.ensembles.packed.kernels import kernel
 from concilium.ensembles.parameters import parameters
@@ -39,12 +37,8 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rows with the same `groups` value, such as one patient's, always share an inner fold."""
         self._check_parameters()
-        task = self._task(X, y, groups)
-        # BLAS sums in an order that depends on its thread count; members stop early by design.
-        with _thread_pools().limit(limits=1, user_api="blas"), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes is greater")
-            self.packed_ = self._fit(task)
+        with FITTING:
+            self.packed_ = self._fit(self._task(X, y, groups))
         return self
 
     def vote(self, X: ArrayLike) -> Votes:
@@ -109,9 +103,3 @@ def _all_finite(X: Floats) -> bool:
 def _adapters(estimator: Any) -> dict[str, TypeAdapter[Any]]:
     types: dict[str, Any] = {field.name: field.type for field in fields(estimator)}
     return {name: TypeAdapter(declared) for name, declared in types.items()}
-
-
-@cache
-def _thread_pools() -> Any:
-    """Finding the loaded libraries takes milliseconds, so it is done once."""
-    return ThreadpoolController()

@@ -11,7 +11,7 @@ from concilium.ensembles import combiners
 from concilium.ensembles.base import Ensemble
 from concilium.ensembles.members import LEARNERS, Learner, NeighbourLearner
 from concilium.ensembles.packed.ensemble import PackedEnsemble
-from concilium.ensembles.packed.neighbours import Centres, Neighbours
+from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.parts import Combiner
 from concilium.ensembles.packed.per_case import DISTANCE_RULES, ByDistance, ByVariance
 from concilium.ensembles.packed.voting import fixed_shares
@@ -85,8 +85,9 @@ def _voting(rule: str, panel: Panel) -> Combiner:
     if rule == "weighted":
         return fixed_shares("votes", _says(panel) if panel.says is None else panel.says)
     if rule == "centres" and panel.centres is not None:
-        unused = np.zeros((n_members, task.n_classes))
-        centres = Centres.of(panel.centres, task.scale, unused, np.eye(n_members, dtype=np.bool_))
+        # These count as patient rows: an outlier can have a cluster to itself.
+        unused, own = np.zeros((n_members, task.n_classes)), np.eye(n_members, dtype=np.bool_)
+        centres = Neighbours.of(panel.centres, task.scale, unused, own)
         return ByDistance("average", "inverse_distance", centres)
     if isinstance(panel.block, Neighbours):
         return ByDistance("average", rule, panel.block)

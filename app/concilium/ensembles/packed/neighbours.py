@@ -50,16 +50,6 @@ class Neighbours(Block):
         require(self.held.any(axis=0).all(), "members' rows")
 
 
-class Centres(Neighbours):
-    """Points that are means of many rows, and so no patient's own."""
-
-    kind = "centres"
-
-    @property
-    def holds_rows(self) -> bool:
-        return False
-
-
 @kernel
 def _nearest(X: Floats, columns: Floats, scale: Floats, held: Bools) -> tuple[Ints, Floats]:
     n_rows, n_members = held.shape
