@@ -156,9 +156,9 @@ def report_seconds(rows: int, classes: int) -> float:
     held_out = HeldOut(
         dataset, good, good > 0.1, good[:, 1] > 0.3, patients % 5, other, flagged_classes=["1"]
     )
-    started = time.perf_counter()
+    started = time.process_time()
     build_report(held_out)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
@@ -166,10 +166,7 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     print(flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
-    trials = parser.parse_args().trials
+def print_coverage(trials: int) -> None:
     found = {name: coverage(world, trials) for name, world in WORLDS.items()}
     print_table(
         ["Coverage, %", *next(iter(found.values()))],
@@ -182,9 +179,16 @@ def main() -> None:
         studies.append([name, *areas, *held])
     areas = ["True AUROC", "Pooled", "Reported"]
     print_table(["Cross-validation", *areas, "auroc, %", "log_loss, %", "accuracy, %"], studies)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000, help="0 for the timings alone")
+    if trials := parser.parse_args().trials:
+        print_coverage(trials)
     sizes = (1000, 2), (1000, 13), (100_000, 2), (100_000, 5)
     print_table(
-        ["Rows", "Classes", "Seconds a report"],
+        ["Rows", "Classes", "CPU seconds a report"],
         [[f"{rows:,}", str(k), f"{report_seconds(rows, k):.2f}"] for rows, k in sizes],
     )
 

@@ -84,6 +84,7 @@ def test_each_fault_gets_its_warning():
     assert codes(given, probabilities=scaled(p**2), baseline=None) == ["miscalibrated"]
     assert codes(given, probabilities=scaled(p * [1, 5]), baseline=None) == ["prevalence_differs"]
     assert "never_predicted" in codes(given, probabilities=scaled(p + np.array([2, 0])))
+    assert "mostly_missed" in codes(given, probabilities=scaled(p * [30, 1]))
     assert "near_perfect" in codes(given, probabilities=guesses(y, 2, skill=4))
     assert codes(given, probabilities=p[::-1])[0] == "no_better_than_chance"
     assert "weak_subgroup" in codes(given, probabilities=np.where(X[:, :1] > 80, p[::-1], p))

@@ -19,7 +19,8 @@ def cautions(report: Report, uncalibrated: Sequence[str]) -> list[Caution]:
     area = report.metrics.get("auroc")
     found = [*_overlap(report)]
     if area and area.low > 0.5:
-        found += [*_leaks(report), *_classes(report), *_slope(report), *_subgroups(report)]
+        found += [*_leaks(report), *_classes(report), *_missed(report)]
+        found += [*_slope(report), *_subgroups(report)]
     else:
         # The finer checks would only describe noise.
         found += [*_chance(report), *_classes(report)]
@@ -87,6 +88,14 @@ def _classes(report: Report) -> Found:
             "small_class",
             f"The figures for {quoted(names)} rest on fewer than {FEW_ROWS} rows a class, and "
             "are rough.",
+        )
+
+
+def _missed(report: Report) -> Found:
+    rates = {found.name: found.sensitivity for found in report.classes if found.predicted}
+    if names := [name for name, rate in rates.items() if rate and rate.high < 0.5]:
+        yield _caution(
+            "mostly_missed", f"The model's first choice misses most rows of {quoted(names)}."
         )
 
 
