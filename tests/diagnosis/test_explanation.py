@@ -50,7 +50,7 @@ def test_the_estimate_on_many_features_is_bounded_and_exact_for_pairs(width):
     values, exact = shapley_values(predict, np.ones(width), np.zeros(width))
     assert values == pytest.approx([3, 1, 1] + [0] * (width - 3))
     assert not exact
-    assert sum(scored) < 1000
+    assert sum(scored) < 1300
 
 
 def test_the_estimate_is_the_same_every_time():

@@ -84,7 +84,7 @@ def test_a_table_that_cannot_be_tested_is_refused_with_the_cause(table, recipe, 
         train(table(np.arange(6.0)[:, None], y, patients=np.array(list(patients))), recipe())
 
 
-@pytest.mark.parametrize(("shape", "most"), [((100, 279), 8000), ((20_000, 40), 21_000)])
+@pytest.mark.parametrize(("shape", "most"), [((100, 279), 16_000), ((20_000, 40), 21_000)])
 def test_importance_scores_a_bounded_number_of_rows(table, shape, most):
     X, scored = np.random.default_rng(0).normal(size=shape), []
 

@@ -11,8 +11,8 @@ from concilium.tables.dataset import Dataset
 
 Worth = Callable[[Bools], Floats]  # Of mixtures, given which features each takes from the case.
 
-_MOST_EXACT = 9  # Features, which cost 2**9 mixtures.
-_BUDGET = 720  # Mixtures scored for an estimate.
+_MOST_EXACT = 10  # Features, which cost 2**10 mixtures.
+_BUDGET = 1200  # Mixtures scored for an estimate.
 
 
 def typical_row(dataset: Dataset) -> Floats:

@@ -10,7 +10,7 @@ from concilium.tables.dataset import Dataset
 Predict = Callable[[Floats], Floats]
 
 # Shuffled rows scored in all, unless the table is longer: then its fits cost far more anyway.
-_BUDGET = 6000
+_BUDGET = 15_000
 _FEWEST_ROWS = 24
 
 

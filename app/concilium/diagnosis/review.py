@@ -16,7 +16,7 @@ OUT_OF_RANGE = "a value is far outside the training range"
 _CLEAR_MAJORITY = 0.6
 # One missing value matters once the model's reliance on it reaches either of these.
 _MUCH_RELIANCE = 0.05
-_SHARE_OF_LEADING = 0.5
+_SHARE_OF_LEADING = 1 / 3
 # Several lesser ones matter once they carry this share of all reliance.
 _SHARE_OF_ALL = 1 / 3
 

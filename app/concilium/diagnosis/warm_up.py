@@ -15,8 +15,8 @@ from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.parts import Block, Combiner
 from concilium.ensembles.packed.per_case import ByDistance, ByVariance, Sequel
+from concilium.ensembles.packed.second_level import SharesAndConstant
 from concilium.ensembles.packed.trees import Tree, Trees
-from concilium.ensembles.packed.voting import FixedShares
 from concilium.tables.dataset import Dataset
 from concilium.tables.schema import Feature, Schema
 
@@ -40,7 +40,7 @@ def _toys() -> list[tuple[Block, Combiner]]:
         (Additive(knots, np.ones((1, 2, 2))), pool),
         (Rescaled(knots, halves, dense), pool),
         (Quadratic(np.ones((2, 1)), np.ones((2, 1, 1)), halves[0], 1.0), pool),
-        (Trees.of([[leaf]]), FixedShares("votes", one)),
+        (Trees.of([[leaf]], logits=True), SharesAndConstant("votes", one, halves[0])),
         (dense, ByVariance("average", (dense,))),
         (points, ByDistance("product", "dudani", points)),
         (dense, Sequel("average", np.zeros(1, np.int64), one)),
