@@ -105,3 +105,11 @@ def test_external_validation_leaves_out_the_training_rows(model, clinic):
     assert (report.design.rows, report.design.overlap) == (200, 50)
     with pytest.raises(InvalidInput, match="Every row"):
         validate(model, training, training)
+
+
+def test_external_validation_says_what_it_cannot_rule_out(model, clinic):
+    training, fresh = (replace(d, patients=d.y.astype(str)) for d in (clinic(600), clinic(50, 5)))
+    assert "2 patient ids occur" in validate(model, fresh, training).notes[0]
+    unchecked = validate(model, fresh, None)
+    assert unchecked.design.overlap is None
+    assert "not known" in unchecked.notes[0]

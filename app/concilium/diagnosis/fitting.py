@@ -59,8 +59,10 @@ class Fitter:
         self.n_folds = int(self.folds.max()) + 1
         if self.n_folds < _FEWEST_FOLDS:
             raise InvalidInput(
-                f"Training needs at least {_FEWEST_FOLDS} different patients (or, where no patient "
-                f"column is declared, different rows), and this dataset has {self.n_folds}."
+                f"Training needs at least {_FEWEST_FOLDS} different patients, and this dataset has "
+                f"{self.n_folds}. Identical rows count as one patient, unless a `patient` column "
+                "tells them apart.",
+                field="patient",
             )
         self._votes: dict[LeftOut, Floats] = {}
         self._locks: dict[LeftOut, Lock] = defaultdict(Lock)

@@ -21,23 +21,23 @@ from concilium.tables.dataset import Dataset
 _ROWS_FOR_DIVERSITY = 1000
 
 
-def validate(model: Model, external: Dataset, training: Dataset) -> Report:
+def validate(model: Model, external: Dataset, training: Dataset | None) -> Report:
     """The model's report on another dataset, without the rows that `training` holds too."""
-    aligned, notices = external.aligned_to(model.schema)
-    seen = np.isin(aligned.row_keys, training.row_keys)
-    if seen.all():
-        raise InvalidInput(
-            "Every row of this dataset is in the model's training set, so none can test it.",
-            field="dataset",
-        )
-    unseen = aligned.take(~seen)
-    notes = [notice.message for notice in notices]
-    if shared := _patients(unseen) & _patients(training):
+    unseen, notices = external.aligned_to(model.schema)
+    notes, overlap = [notice.message for notice in notices], None
+    if training is None:
         notes.append(
-            f"{len(shared):,} patient ids occur in the training set too. If they are the same "
-            "people, the figures flatter the model."
+            "The training rows are not at hand, so whether these rows overlap them is not known."
         )
-    held_out = replace(hold_out(model, unseen), notes=notes, overlap=int(seen.sum()))
+    else:
+        aligned, unseen = unseen, _without(unseen, training)
+        overlap = len(aligned.y) - len(unseen.y)
+        if shared := _patients(unseen) & _patients(training):
+            notes.append(
+                f"{len(shared):,} patient ids occur in the training set too. If they are the same "
+                "people, the figures flatter the model."
+            )
+    held_out = replace(hold_out(model, unseen), notes=notes, overlap=overlap)
     return build_report(held_out, model.recipe.seed, model.recipe.subgroups)
 
 
@@ -92,6 +92,16 @@ def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
     chunks = np.array_split(dataset.X[rows], len(rows) // 100 + 1)
     votes = np.concatenate([voter.vote(X).members.argmax(axis=2) for X in chunks])
     return diversity(votes == dataset.y[rows, None])
+
+
+def _without(dataset: Dataset, training: Dataset) -> Dataset:
+    seen = np.isin(dataset.row_keys, training.row_keys)
+    if seen.all():
+        raise InvalidInput(
+            "Every row of this dataset is in the model's training set, so none can test it.",
+            field="dataset",
+        )
+    return dataset.take(~seen)
 
 
 def _patients(dataset: Dataset) -> set[str]:
