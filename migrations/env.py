@@ -2,6 +2,7 @@
 
 from alembic import context
 
+from concilium.storage import ehr_rows  # noqa: F401  (adds its tables to the metadata)
 from concilium.storage.rows import Base
 
 

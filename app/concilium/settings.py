@@ -18,11 +18,14 @@ class Settings(BaseSettings):
     database_password_file: FilePath | None = None
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
+    cds_issuers_file: FilePath | None = None
+    cds_origins: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     job_seconds: float = Field(default=3600, gt=0)
     job_threads: int = Field(default=2, ge=1)
     worker_silence_seconds: float = Field(default=20, gt=0)
     max_upload_mb: int = Field(default=200, ge=1)
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
     model_cache_mb: int = Field(default=512, ge=1)
 
     @model_validator(mode="after")

@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("classes", sa.JSON(), nullable=False),
         sa.Column("schema", sa.JSON(), nullable=False),
         sa.Column("review", sa.JSON(), nullable=False),
+        sa.Column("confirmed_cases", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_datasets")),
@@ -67,6 +68,7 @@ def upgrade() -> None:
         "models",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("promotions", sa.JSON(), nullable=False),
+        sa.Column("shadow_version", sa.Integer(), nullable=True),
         sa.Column("card", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_models")),
     )
@@ -93,7 +95,6 @@ def upgrade() -> None:
         sqlite_where=sa.text("case_id IS NOT NULL"),
         postgresql_where=sa.text("case_id IS NOT NULL"),
     )
-    op.create_index(op.f("ix_predictions_model_id"), "predictions", ["model", "id"], unique=False)
     op.create_index(
         op.f("ix_predictions_patient_id"),
         "predictions",
@@ -102,11 +103,52 @@ def upgrade() -> None:
         sqlite_where=sa.text("patient_id IS NOT NULL"),
         postgresql_where=sa.text("patient_id IS NOT NULL"),
     )
+    op.create_index(
+        "ix_predictions_usage",
+        "predictions",
+        ["model", "id", "version", "prediction", "needs_review"],
+        unique=False,
+    )
+    op.create_table(
+        "seen_tokens",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_seen_tokens")),
+    )
+    op.create_index(op.f("ix_seen_tokens_expires_at"), "seen_tokens", ["expires_at"], unique=False)
     op.create_table(
         "workers",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("beats", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
+    op.create_table(
+        "bindings",
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("format", sa.Integer(), nullable=False),
+        sa.Column("document", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["model"], ["models.name"], name=op.f("fk_bindings_model")),
+        sa.PrimaryKeyConstraint("model", name=op.f("pk_bindings")),
+    )
+    op.create_table(
+        "card_feedback",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("prediction_id", sa.String(), nullable=False),
+        sa.Column("caller", sa.String(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("comment", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["prediction_id"],
+            ["predictions.id"],
+            name=op.f("fk_card_feedback_prediction_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_card_feedback")),
+    )
+    op.create_index(
+        op.f("ix_card_feedback_prediction_id"), "card_feedback", ["prediction_id"], unique=False
     )
     op.create_table(
         "jobs",
@@ -121,6 +163,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=True),
         sa.Column("error", sa.String(), nullable=True),
+        sa.Column("note", sa.String(), nullable=True),
         sa.Column("result", sa.JSON(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
@@ -129,6 +172,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
+    op.create_table(
+        "outcomes",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("case", sa.String(), nullable=False),
+        sa.Column("prediction_id", sa.String(), nullable=False),
+        sa.Column("diagnosis", sa.String(), nullable=True),
+        sa.Column("current", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["prediction_id"],
+            ["predictions.id"],
+            name=op.f("fk_outcomes_prediction_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_outcomes")),
+    )
+    op.create_index(op.f("ix_outcomes_case"), "outcomes", ["case"], unique=False)
+    op.create_index(op.f("ix_outcomes_prediction_id"), "outcomes", ["prediction_id"], unique=False)
     op.create_table(
         "sessions",
         sa.Column("token_hash", sa.String(), nullable=False),
@@ -142,8 +205,9 @@ def upgrade() -> None:
         "versions",
         sa.Column("model", sa.String(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
-        sa.Column("job_id", sa.String(), nullable=False),
-        sa.Column("dataset_id", sa.String(), nullable=False),
+        sa.Column("job_id", sa.String(), nullable=True),
+        sa.Column("dataset_id", sa.String(), nullable=True),
+        sa.Column("origin", sa.JSON(), nullable=False),
         sa.Column("blob_id", sa.String(), nullable=True),
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("recipe", sa.JSON(), nullable=False),
@@ -153,6 +217,8 @@ def upgrade() -> None:
         sa.Column("schema", sa.JSON(), nullable=False),
         sa.Column("member_ids", sa.JSON(), nullable=False),
         sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("reference", sa.JSON(), nullable=False),
+        sa.Column("gate", sa.JSON(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(

@@ -96,4 +96,6 @@ def test_a_version_damaged_in_the_database_cannot_be_promoted(clinic, services):
 
     with pytest.raises(DamagedArtifact):
         services.versions.promote("liver", 1, "test")
-    assert ok(clinic.http.get("/v1/models")) == [{"name": "liver", "version": None}]
+    assert ok(clinic.http.get("/v1/models")) == [
+        {"name": "liver", "version": None, "shadow_version": None}
+    ]

@@ -16,17 +16,25 @@ from concilium.api import openapi
 from concilium.api.context import Context
 from concilium.api.routes import (
     audit,
+    bindings,
+    cds_hooks,
     datasets,
     evidence,
+    fhir,
     jobs,
     keys,
     models,
+    monitoring,
     operation,
     predictions,
+    transfer,
     versions,
 )
 
-_ROUTES = (predictions, models, datasets, versions, evidence, jobs, keys, audit, operation)
+_ROUTES = (
+    *(predictions, fhir, cds_hooks, models, datasets, versions, transfer, bindings),
+    *(evidence, monitoring, jobs, keys, audit, operation),
+)
 
 
 def create_api(context: Context) -> FastAPI:

@@ -1,17 +1,20 @@
 """Prometheus metrics. Labels hold routes and model names, never anything about a patient."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import get_args
 
+from cachetools import TTLCache, cached
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from concilium.errors import Unavailable
+from concilium.api.monitoring_gauges import gauges
+from concilium.errors import ConciliumError, Unavailable
 from concilium.services.container import Services
 from concilium.services.counters import REGISTRY
 from concilium.services.jobs import Status
@@ -48,6 +51,7 @@ class _StoredState(Collector):
         with suppress(Unavailable):
             yield self._jobs()
             yield self._served()
+            yield from _monitoring(self._services)
             workers = self._services.workers.count()
             yield GaugeMetricFamily("concilium_workers", "Workers that have signed on.", workers)
 
@@ -63,3 +67,13 @@ class _StoredState(Collector):
         for model in self._services.versions.models():
             served.add_metric([model.name], model.version or 0)
         return served
+
+
+@cached(TTLCache(maxsize=1, ttl=60), condition=threading.Condition())
+def _monitoring(services: Services) -> list[Metric]:
+    """Kept for a minute, since it reads thousands of records."""
+    states = []
+    for model in services.versions.models():
+        with suppress(ConciliumError):  # Not served, or damaged.
+            states.append(services.monitor.watch(model.name))
+    return gauges(states)

@@ -1,7 +1,11 @@
 """The data scientist's commands call the API, so they work from any machine and are audited."""
 
 import os
+import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -16,6 +20,8 @@ if TYPE_CHECKING:
 
 PANEL = "From anywhere, with CONCILIUM_URL and CONCILIUM_KEY"
 POLL_SECONDS = 0.25
+
+Steps = tuple[object, ...]  # A path below /v1.
 
 
 class Client:
@@ -35,20 +41,42 @@ class Client:
     def post(self, *path: object, **request: Any) -> Any:
         return self.send("POST", path, **request).json()
 
-    def send(self, method: str, path: tuple[object, ...], **request: Any) -> "httpx2.Response":
-        """`path` holds the steps below /v1."""
+    def send(self, method: str, path: Steps, **request: Any) -> "httpx2.Response":
+        with self._exchange(method, path, **request) as response:
+            response.read()
+            return response
+
+    def upload(
+        self, path: Steps, file: Path, form: object, query: object = None
+    ) -> "httpx2.Response":
+        with file.open("rb") as content:
+            return self.send("POST", path, data=form, params=query, files={"file": content})
+
+    def download(self, path: Steps, file: Path, query: object = None) -> None:
+        """The file appears only once it is whole, and only its owner may read it."""
+        with (
+            self._exchange("GET", path, params=query) as response,
+            tempfile.TemporaryDirectory(dir=file.parent) as scratch,
+        ):
+            draft = Path(scratch, "draft")
+            draft.touch(mode=0o600)
+            with draft.open("wb") as output:
+                output.writelines(response.iter_bytes())
+            draft.replace(file)
+        print(f"Saved {file}.", file=sys.stderr)
+
+    @contextmanager
+    def _exchange(self, method: str, path: Steps, **request: Any) -> Iterator["httpx2.Response"]:
         import httpx2
 
         address = "/".join(["/v1", *(quote(str(step), safe="") for step in path)])
         try:
-            response = self._http.request(method, address, **request)
+            with self._http.stream(method, address, **request) as response:
+                if not response.is_success:
+                    raise _refusal(response)
+                yield response
         except httpx2.TransportError as error:
             raise Unavailable(f"No answer from {self._url} (CONCILIUM_URL): {error}") from None
-        if not response.is_success:
-            is_problem = "problem+json" in response.headers.get("content-type", "")
-            detail = response.json()["detail"] if is_problem else response.reason_phrase
-            raise ConciliumError(f"{detail} (HTTP {response.status_code})")
-        return response
 
     def wait_for(self, job: dict[str, Any]) -> dict[str, Any]:
         """Follow the job with a progress bar until it succeeds. Ctrl-C cancels it."""
@@ -68,6 +96,13 @@ class Client:
         if job["status"] != "succeeded":
             raise ConciliumError(job["error"] or f"Job {job['id']} was {job['status']}.")
         return job
+
+
+def _refusal(response: "httpx2.Response") -> ConciliumError:
+    response.read()
+    is_problem = "problem+json" in response.headers.get("content-type", "")
+    detail = response.json()["detail"] if is_problem else response.reason_phrase
+    return ConciliumError(f"{detail} (HTTP {response.status_code})")
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -27,10 +27,7 @@ def register(
     labels: Annotated[str, typer.Option(help="JSON or @file: rename, exclude, normal.")] = "{}",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and store nothing.")] = False,
     sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.DecimalMark = None,
-    header_row: options.HeaderRow = None,
+    read: options.Read = None,
     as_json: AsJson = False,
 ) -> None:
     """Check and store a table of past patients."""
@@ -43,14 +40,9 @@ def register(
         columns=json.dumps(options.json_option("columns", columns)),
         labels=json.dumps(options.json_option("labels", labels)),
         dry_run=dry_run,
-        sheet=sheet,
-        encoding=encoding,
-        delimiter=delimiter,
-        decimal=decimal,
-        header_row=header_row,
     )
-    with file.open("rb") as content:
-        _show(Client().post("admin", "datasets", data=form, files={"file": content}), as_json)
+    response = Client().upload(("admin", "datasets"), file, form | options.reading(sheet, read))
+    _show(response.json(), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -69,26 +61,15 @@ def score(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save as CSV.")] = None,
     version: options.Version = None,
     sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.DecimalMark = None,
-    header_row: options.HeaderRow = None,
+    read: options.Read = None,
     as_json: AsJson = False,
 ) -> None:
     """Answer every row of a table. Fails, after answering the others, if a row is refused."""
     if output and output.exists() and output.samefile(file):
         raise InvalidInput("--output would overwrite the file of cases.")
-    form = given(
-        sheet=sheet, encoding=encoding, delimiter=delimiter, decimal=decimal, header_row=header_row
-    )
-    with file.open("rb") as content:
-        response = Client().send(
-            "POST",
-            ("models", model, "predict", "file"),
-            params=given(version=version, format="csv" if output else "json"),
-            data=form,
-            files={"file": content},
-        )
+    query = given(version=version, format="csv" if output else "json")
+    path = ("models", model, "predict", "file")
+    response = Client().upload(path, file, options.reading(sheet, read), query)
     if output:
         output.write_bytes(response.content)
         print(f"Saved the answers in {output}.", file=sys.stderr)

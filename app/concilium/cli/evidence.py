@@ -1,6 +1,5 @@
 """Commands that show how good a model is."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,7 +26,8 @@ def report(
     """Show a version's cross-validated report."""
     client = Client()
     path = ("models", model, "versions", version or _newest(client, model))
-    _save(client, path, html)
+    if html:
+        client.download((*path, "report.html"), html)
     _show(f"{model}, version {path[-1]}", client, (*path, "report"), as_json)
 
 
@@ -45,7 +45,8 @@ def validate(
     order = {"dataset": dataset}
     job = client.post("admin", "models", model, "versions", version, "validate", json=order)
     path = ("admin", "validations", client.wait_for(job)["id"])
-    _save(client, path, html)
+    if html:
+        client.download((*path, "report.html"), html)
     _show(f"{model}, version {version}, on {dataset}", client, path, as_json)
 
 
@@ -78,11 +79,6 @@ def _newest(client: Client, model: str) -> int:
     if not versions:
         raise NotFound(f"Model '{model}' has no versions.")
     return max(versions)
-
-
-def _save(client: Client, path: tuple[object, ...], html: Path | None) -> None:
-    if html:
-        html.write_bytes(client.send("GET", (*path, "report.html")).content)
 
 
 def _show(title: str, client: Client, path: tuple[object, ...], as_json: bool) -> None:

@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from concilium.cli import datasets, evidence, keys, models, operation
+from concilium.cli import (
+    bindings,
+    client,
+    datasets,
+    evidence,
+    keys,
+    models,
+    monitoring,
+    operation,
+    records,
+)
 from concilium.cli.display import printable
 from concilium.errors import ConciliumError
 
@@ -17,8 +27,9 @@ app = typer.Typer(
 )
 app.add_typer(operation.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=operation.PANEL)
-for module in (datasets, models, evidence):
+for module in (datasets, models, evidence, monitoring, records):
     app.add_typer(module.app)
+app.add_typer(bindings.app, name="bindings", rich_help_panel=client.PANEL)
 
 
 def main() -> None:

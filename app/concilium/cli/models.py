@@ -106,6 +106,7 @@ def _run(model: str, path: tuple[object, ...], order: object, wait: bool, as_jso
         state = "served" if client.get(*path)["served"] else "stored, and not served"
         print_lines([f"Version {job['version']} of {model} is {state}."])
         print_lines(client.get(*path, "report")["summary"])
+        print_lines(filter(None, [job["note"]]))
 
 
 def _show_served(version: dict[str, Any], as_json: bool) -> None:

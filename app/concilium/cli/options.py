@@ -19,15 +19,18 @@ TableFile = Annotated[
 ]
 
 
-def _reading(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="If the file is read wrongly")
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.")]
+Read = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="NAME=VALUE, if the file is ambiguous: encoding, delimiter, decimal, header_row, "
+        "skip_rows or pad_rows."
+    ),
+]
 
 
-Sheet = Annotated[str | None, _reading("The workbook's sheet.")]
-Encoding = Annotated[str | None, _reading("Such as utf-8 or cp1252.")]
-Delimiter = Annotated[str | None, _reading("The character between cells.")]
-DecimalMark = Annotated[str | None, _reading("The decimal mark: . or ,")]
-HeaderRow = Annotated[int | None, _reading("The header's row, from 1; 0 if there is none.")]
+def reading(sheet: str | None, pairs: list[str] | None) -> dict[str, Any]:
+    return assignments("read", pairs) | ({"sheet": sheet} if sheet else {})
 
 
 def json_option(name: str, text: str | None) -> Any:

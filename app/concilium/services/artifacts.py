@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from operator import attrgetter
 
 from cachetools import LRUCache, cached
 
@@ -12,6 +13,7 @@ from concilium.services.blobs import Blobs
 from concilium.services.lookups import find_version
 from concilium.storage.artifact_files import ArtifactFiles, digest_of
 from concilium.storage.database import Database
+from concilium.storage.rows import VersionRow
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +32,28 @@ class Artifacts:
         # A model larger than the whole cache still gets in, alone, or each request would load it.
         room = cache_mb * 2**20
         recent = LRUCache[object, LoadedVersion](room, lambda loaded: min(loaded.size, room))
-        self._load_once = cached(recent, condition=threading.Condition())(self._load)
+        self._load_once = cached(recent, attrgetter("blob_id"), condition=threading.Condition())(
+            self._load
+        )
 
     def load(self, name: str, version: int | None = None) -> LoadedVersion:
         """With no version, the served one."""
         with self._database.reading() as session:
             row = find_version(session, name, version)
-        return self._load_once(name, row.version, str(row.blob_id), row.digest)
+        return self._load_once(row)
 
-    def _load(self, name: str, version: int, blob_id: str, digest: str) -> LoadedVersion:
-        content = self._files.read(digest)
+    def content(self, row: VersionRow) -> bytes:
+        """The artifact, verified. A missing or damaged file is written again from the database."""
+        content = self._files.read(row.digest)
         if content is None:
-            content = self._blobs.read(blob_id)
-            if digest_of(content) != digest:
-                raise DamagedArtifact(f"Version {version} of '{name}' is damaged in the database.")
+            content = self._blobs.read(str(row.blob_id))
+            if digest_of(content) != row.digest:
+                raise DamagedArtifact(
+                    f"Version {row.version} of '{row.model}' is damaged in the database."
+                )
             self._files.write(content)
-        return LoadedVersion(name, version, load_model(content), len(content))
+        return content
+
+    def _load(self, row: VersionRow) -> LoadedVersion:
+        content = self.content(row)
+        return LoadedVersion(row.model, row.version, load_model(content), len(content))

@@ -4,13 +4,21 @@ from concilium.services.actions import Actions
 from concilium.services.artifacts import Artifacts
 from concilium.services.attempts import Attempts
 from concilium.services.audit import Audit
+from concilium.services.bindings import ModelBindings
 from concilium.services.blobs import Blobs
+from concilium.services.confirmed_cases import ConfirmedCases
 from concilium.services.datasets import Datasets
+from concilium.services.erasure import Erasure
+from concilium.services.feedback import Feedback
 from concilium.services.jobs import Jobs
 from concilium.services.keys import Keys
+from concilium.services.monitoring import Monitor
+from concilium.services.outcomes import Outcomes
 from concilium.services.predictions import Predictions
 from concilium.services.reports import Reports
 from concilium.services.sessions import Sessions
+from concilium.services.tokens import Tokens
+from concilium.services.transfer import Transfer
 from concilium.services.versions import Versions
 from concilium.services.workers import Workers
 from concilium.settings import Settings
@@ -38,3 +46,11 @@ class Services:
         self.reports = Reports(database)
         self.predictions = Predictions(database)
         self.audit = Audit(database)
+        self.bindings = ModelBindings(database)
+        self.feedback = Feedback(database)
+        self.tokens = Tokens(database, settings.cds_issuers_file)
+        self.outcomes = Outcomes(database)
+        self.confirmed_cases = ConfirmedCases(database, self.datasets)
+        self.monitor = Monitor(database, self.artifacts, self.datasets, self.versions)
+        self.transfer = Transfer(database, self.blobs, self.artifacts)
+        self.erasure = Erasure(database, self.datasets)

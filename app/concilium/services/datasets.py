@@ -52,8 +52,12 @@ class Datasets:
         self, name: str, content: bytes, options: DatasetOptions, actor: str
     ) -> DatasetDetail:
         check_name(name)
-        prepared = prepare_dataset(content, options)
+        return self.store(name, prepare_dataset(content, options), actor, [])
+
+    def store(self, name: str, prepared: Prepared, actor: str, cases: list[str]) -> DatasetDetail:
+        """`cases` names the confirmed cases that its last rows are."""
         row = _new_row(name, prepared)
+        row.confirmed_cases = cases
         newest = sa.select(sa.func.max(DatasetRow.version)).filter_by(name=name)
         with (
             self._blobs.storing(prepared.dataset.to_bytes()) as row.blob_id,
@@ -92,7 +96,7 @@ class Datasets:
             blob_ids = [str(row.blob_id) for row in rows]
             for row in rows:
                 _refuse_if_needed(session, row)
-                row.blob_id, row.schema, row.review = None, {}, {}
+                row.blob_id, row.schema, row.review, row.confirmed_cases = None, {}, {}, []
                 record_action(session, actor, "dataset.delete", name, version=row.version)
         for blob_id in blob_ids:
             self._blobs.release(blob_id)

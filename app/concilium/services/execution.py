@@ -5,21 +5,24 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-import sqlalchemy as sa
 from pydantic import BaseModel
 
 from concilium.diagnosis.artifact import dump_model, load_model
+from concilium.diagnosis.contest import Contestant, contest
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.training import Trained, cross_validate, train
 from concilium.diagnosis.validation import validate
 from concilium.errors import Unavailable
 from concilium.evaluation.comparison import compare
+from concilium.evaluation.drift import Reference
+from concilium.evaluation.gate import Gate
 from concilium.services.container import Services
 from concilium.services.lookups import find_job
+from concilium.services.promotion import serve_if_fit
+from concilium.services.publishing import Origin, add_version, version_row
 from concilium.services.tasks import CompareTask, TrainTask, ValidateTask
-from concilium.services.versions import serve
-from concilium.storage.artifact_files import digest_of
-from concilium.storage.rows import ModelRow, VersionRow
+from concilium.tables.compatibility import breaking_changes
+from concilium.tables.dataset import Dataset
 
 PROGRESS_EVERY_SECONDS = 0.2
 
@@ -29,6 +32,7 @@ class Execution:
         self._services = services
         self._job = services.jobs.get(job_id)
         self._dataset = services.datasets.load(self._job.dataset, self._job.dataset_version)
+        self._name = self._job.model or ""
         self._threads = services.settings.job_threads
         self._next_progress = 0.0
 
@@ -44,31 +48,42 @@ class Execution:
                 self._compare(CompareTask.model_validate(task))
 
     def _train(self, task: TrainTask) -> None:
-        trained = train(self._dataset, task.recipe, self._progress, n_jobs=self._threads)
+        parts = 1 if task.against is None else 2
+        trained = train(self._dataset, task.recipe, self._part(0, parts), self._threads)
         artifact = dump_model(trained.model)
         load_model(artifact)  # Nothing is stored that could not be served.
-        row = _version_row(trained, digest_of(artifact))
-        newest = sa.select(sa.func.max(VersionRow.version)).filter_by(model=self._job.model)
+        reference = Reference.of(self._dataset, task.recipe.stated_shares(self._dataset.schema))
+        row = version_row(trained.model, artifact, trained.report, reference)
+        gate = None if task.against is None else self._gate(trained, task.against)
+        row.gate = gate.model_dump(mode="json") if gate else None
         with (
             self._services.blobs.storing(artifact) as row.blob_id,
             self._services.attempts.succeeding(self._job.id) as (session, job),
         ):
-            if session.get(ModelRow, job.model) is None:
-                session.add(ModelRow(name=job.model, promotions=[], card={}))
-            row.version = job.version = (session.scalar(newest) or 0) + 1
-            row.model, row.job_id, row.dataset_id = str(job.model), job.id, job.dataset_id
-            row.created_by = job.created_by
-            session.add(row)
-            if task.promote:
-                serve(session, row, job.created_by)
+            row.job_id, row.dataset_id, row.created_by = job.id, job.dataset_id, job.created_by
+            row.origin = Origin.of(job.dataset).model_dump(mode="json")
+            add_version(session, self._name, row)
+            job.version = row.version
+            job.note = serve_if_fit(session, row, gate) if task.promote else None
         self._services.files.write(artifact)
 
+    def _gate(self, trained: Trained, against: int) -> Gate:
+        served = self._services.artifacts.load(self._name, against).model
+        # The seed fixes the folds and the fits, so these are the predictions behind its report.
+        rows = self._training_set(against)
+        held_out = cross_validate(rows, served.recipe, self._part(1, 2), self._threads)
+        panels = contest(Contestant(served, held_out), Contestant(trained.model, trained.held_out))
+        return Gate.judge(against, panels, breaking_changes(served.schema, trained.model.schema))
+
     def _validate(self, task: ValidateTask) -> None:
-        name = str(self._job.model)
-        version = self._services.versions.get(name, task.version)
-        training = self._services.datasets.load(version.dataset, version.dataset_version)
-        model = self._services.artifacts.load(name, task.version).model
+        model = self._services.artifacts.load(self._name, task.version).model
+        imported = self._services.versions.get(self._name, task.version).imported
+        training = None if imported else self._training_set(task.version)
         self._publish(validate(model, self._dataset, training))
+
+    def _training_set(self, number: int) -> Dataset:
+        version = self._services.versions.get(self._name, number)
+        return self._services.datasets.load(version.dataset, version.dataset_version)
 
     def _compare(self, task: CompareTask) -> None:
         seed, count = task.recipes[0].seed, len(task.recipes)
@@ -76,7 +91,7 @@ class Execution:
             cross_validate(
                 self._dataset,
                 recipe.model_copy(update={"seed": seed}),
-                self._part_of_progress(index, count),
+                self._part(index, count),
                 n_jobs=self._threads,
             )
             for index, recipe in enumerate(task.recipes)
@@ -90,7 +105,7 @@ class Execution:
         with self._services.attempts.succeeding(self._job.id) as (_, job):
             job.result = result.model_dump(mode="json")
 
-    def _part_of_progress(self, index: int, count: int) -> Callable[[float, str], None]:
+    def _part(self, index: int, count: int) -> Callable[[float, str], None]:
         return lambda share, stage: self._progress((index + share) / count, stage)
 
     def _progress(self, share: float, stage: str) -> None:
@@ -99,20 +114,6 @@ class Execution:
             with suppress(Unavailable):
                 self._services.attempts.advance(self._job.id, round(share, 3), stage)
             self._next_progress = time.monotonic() + PROGRESS_EVERY_SECONDS
-
-
-def _version_row(trained: Trained, digest: str) -> VersionRow:
-    model, report = trained.model, trained.report.model_dump(mode="json")
-    return VersionRow(
-        digest=digest,
-        recipe=model.recipe.model_dump(mode="json"),
-        libraries=model.libraries,
-        holds_rows=model.holds_rows,
-        schema=model.schema.model_dump(mode="json"),
-        member_ids=model.members.member_ids,
-        metrics=report["metrics"],
-        report=report,
-    )
 
 
 def _labels(recipes: list[Recipe]) -> list[str]:

@@ -10,10 +10,18 @@ from sqlalchemy.orm import Session
 from concilium.diagnosis.recipe import Recipe
 from concilium.errors import Conflict
 from concilium.services.actions import record_action
-from concilium.services.lookups import UNFINISHED, find_dataset, find_job, find_model, find_version
-from concilium.services.names import View, check_name
+from concilium.services.lookups import (
+    UNFINISHED,
+    find_dataset,
+    find_job,
+    find_model,
+    find_version,
+    training_set,
+)
+from concilium.services.names import Name, View, check_name
 from concilium.services.pages import Page
 from concilium.services.parsing import parse
+from concilium.services.promotion import require_bound
 from concilium.services.tasks import (
     CompareTask,
     ComparisonOrder,
@@ -44,6 +52,7 @@ class Job(View):
     stage: str | None
     version: int | None = Field(description="The version that it stored, or that it validates.")
     error: str | None
+    note: str | None = Field(description="Why a new version was or was not promoted.")
     created_at: datetime
     created_by: str
     finished_at: datetime | None
@@ -54,7 +63,7 @@ class Job(View):
 
 
 class JobSearch(Page):
-    model: str | None = None
+    model: Name | None = None
     kind: JobKind | None = None
     status: Status | None = None
 
@@ -68,7 +77,9 @@ class Jobs:
         check_name(name)
         with self._database.writing() as session:
             dataset = find_dataset(session, order.dataset, order.dataset_version)
-            return self._train(session, name, dataset, order.recipe, order.promote, actor)
+            return self._train(
+                session, name, dataset, TrainTask(recipe=order.recipe, promote=order.promote), actor
+            )
 
     def retrain(self, name: str, order: RetrainOrder, actor: str) -> Job:
         """The served version's recipe, on the newest version of its dataset."""
@@ -76,16 +87,17 @@ class Jobs:
             if find_model(session, name).served_version is None:
                 raise Conflict(f"Model '{name}' has no served version whose recipe to reuse.")
             served = find_version(session, name)
-            dataset = find_dataset(session, served.dataset.name)
-            recipe = Recipe.model_validate(served.recipe)
-            return self._train(session, name, dataset, recipe, order.promote, actor)
+            dataset = find_dataset(session, training_set(served).name)
+            task = TrainTask(recipe=served.recipe, promote=order.promote, against=served.version)
+            return self._train(session, name, dataset, task, actor)
 
     def restate(self, name: str, version: int, order: PrevalenceOrder, actor: str) -> Job:
         """The same rows, recipe and seed, and so the same members, at another prevalence."""
         with self._database.writing() as session:
             source = find_version(session, name, version)
             recipe = parse(Recipe, source.recipe | {"prevalence": order.prevalence})
-            return self._train(session, name, source.dataset, recipe, order.promote, actor)
+            task = TrainTask(recipe=recipe, promote=order.promote)
+            return self._train(session, name, training_set(source), task, actor)
 
     def validate(self, name: str, version: int, choice: DatasetChoice, actor: str) -> Job:
         with self._database.writing() as session:
@@ -107,7 +119,8 @@ class Jobs:
             return Job.model_validate(find_job(session, job_id))
 
     def search(self, search: JobSearch) -> list[Job]:
-        query = sa.select(JobRow).filter_by(**search.filters("model", "kind", "status"))
+        equal = search.model_dump(exclude=set(Page.model_fields), exclude_none=True)
+        query = sa.select(JobRow).filter_by(**equal)
         with self._database.reading() as session:
             return [Job.model_validate(row) for row in session.scalars(search.of(query, JobRow.id))]
 
@@ -128,17 +141,12 @@ class Jobs:
             return Job.model_validate(row)
 
     def _train(
-        self,
-        session: Session,
-        name: str,
-        dataset: DatasetRow,
-        recipe: Recipe,
-        promote: bool,
-        actor: str,
+        self, session: Session, name: str, dataset: DatasetRow, task: TrainTask, actor: str
     ) -> Job:
-        recipe.check(Schema.model_validate(dataset.schema))
-        row = JobRow(kind="train", model=name, dataset=dataset)
-        return self._submit(session, row, TrainTask(recipe=recipe, promote=promote), actor)
+        task.recipe.check(Schema.model_validate(dataset.schema))
+        if task.promote and task.against is None:
+            require_bound(session, name, dataset.schema)
+        return self._submit(session, JobRow(kind="train", model=name, dataset=dataset), task, actor)
 
     def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: str) -> Job:
         row.task, row.created_by = task.model_dump(mode="json"), actor

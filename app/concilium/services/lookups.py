@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from concilium.errors import NotFound
+from concilium.errors import Conflict, NotFound
 from concilium.storage.rows import DatasetRow, JobRow, ModelRow, VersionRow
 
 UNFINISHED = ("queued", "running")
@@ -38,6 +38,14 @@ def find_version(session: Session, name: str, version: int | None = None) -> Ver
     if row is None:
         raise NotFound(f"Model '{name}' has no version {version}.", field="version")
     return row
+
+
+def training_set(version: VersionRow) -> DatasetRow:
+    if version.dataset is None:
+        raise Conflict(
+            f"Version {version.version} of '{version.model}' was imported: its dataset is not here."
+        )
+    return version.dataset
 
 
 def find_job(session: Session, job_id: str) -> JobRow:

@@ -21,7 +21,3 @@ class Page(Order):
         if self.before:
             query = query.where(id_column < self.before)
         return query.order_by(id_column.desc()).limit(self.limit)
-
-    def filters(self, *fields: str) -> dict[str, Any]:
-        """Those of the named fields that the caller gave."""
-        return self.model_dump(include=set(fields), exclude_none=True)

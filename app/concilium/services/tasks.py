@@ -43,6 +43,7 @@ class ComparisonOrder(DatasetChoice):
 class TrainTask(BaseModel):
     recipe: Recipe
     promote: bool
+    against: int | None = None  # For a retraining, the served version that it must match.
 
 
 class ValidateTask(BaseModel):

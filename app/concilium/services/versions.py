@@ -6,15 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import AliasPath, Field
-from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict
+from concilium.evaluation.gate import Gate
 from concilium.evaluation.report import Estimate
 from concilium.services.actions import record_action
 from concilium.services.artifacts import Artifacts
 from concilium.services.blobs import Blobs
 from concilium.services.lookups import LIVE_VERSIONS, find_model, find_version
 from concilium.services.names import View
+from concilium.services.promotion import require_bound, serve
 from concilium.storage.artifact_files import ArtifactFiles
 from concilium.storage.database import Database
 from concilium.storage.rows import ModelRow, VersionRow
@@ -24,6 +25,7 @@ from concilium.tables.schema import Schema
 class ModelSummary(View):
     name: str
     version: int | None = Field(validation_alias="served_version", description="The served one.")
+    shadow_version: int | None
 
 
 class ModelDescription(Schema):
@@ -35,14 +37,16 @@ class Version(View):
     model: str
     version: int
     served: bool = False
-    dataset: str = Field(validation_alias=AliasPath("dataset", "name"))
-    dataset_version: int = Field(validation_alias=AliasPath("dataset", "version"))
-    dataset_digest: str = Field(validation_alias=AliasPath("dataset", "digest"))
+    dataset: str = Field(validation_alias=AliasPath("origin", "dataset"))
+    dataset_version: int = Field(validation_alias=AliasPath("origin", "dataset_version"))
+    dataset_digest: str = Field(validation_alias=AliasPath("origin", "dataset_digest"))
+    imported: bool = Field(description="If so, the dataset is another site's.")
     recipe: dict[str, Any]
     metrics: dict[str, Estimate]
     libraries: dict[str, str]
     digest: str = Field(description="The SHA-256 of the artifact.")
     holds_rows: bool = Field(description="Whether the artifact contains patients' rows.")
+    gate: Gate | None = Field(description="How a retrained version fared against the served one.")
     created_at: datetime
     created_by: str
 
@@ -92,10 +96,19 @@ class Versions:
                 raise Conflict(f"Model '{name}' has no earlier promotion to go back to.")
             *model.promotions, undone = model.promotions
             row = find_version(session, name)
+            require_bound(session, name, row.schema)
             record_action(
                 session, actor, "model.rollback", name, version=row.version, previous=undone
             )
             return _view(row, model)
+
+    def shadow(self, name: str, version: int | None, actor: str) -> ModelSummary:
+        """Have monitoring set this version beside the served one; with None, no version."""
+        with self._database.writing() as session:
+            model = find_model(session, name)
+            model.shadow_version = version and find_version(session, name, version).version
+            record_action(session, actor, "model.shadow", name, version=version)
+            return ModelSummary.model_validate(model)
 
     def delete(self, name: str, version: int | None, actor: str) -> None:
         """With no version, retire the model: it stops being served and loses every version."""
@@ -110,21 +123,13 @@ class Versions:
             stored = [(str(row.blob_id), row.digest) for row in rows]
             for row in rows:
                 row.blob_id = None
+                if model.shadow_version == row.version:
+                    model.shadow_version = None
                 model.promotions = _without(model.promotions, row.version)
                 record_action(session, actor, "version.delete", name, version=row.version)
         for blob_id, digest in stored:
             self._blobs.release(blob_id)
             self._files.remove(digest)
-
-
-def serve(session: Session, row: VersionRow, actor: str) -> None:
-    model = find_model(session, row.model)
-    previous = model.served_version
-    if previous != row.version:
-        model.promotions = [*model.promotions, row.version]
-        record_action(
-            session, actor, "model.promote", row.model, version=row.version, previous=previous
-        )
 
 
 def _without(promotions: list[int], version: int) -> list[int]:

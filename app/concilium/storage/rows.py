@@ -1,4 +1,7 @@
-"""The database's tables. Patient values are only in `blob_parts` and `predictions`."""
+"""The database's tables, apart from those in `ehr_rows`.
+
+Patient values are in `blob_parts`, in `predictions`, and in the rows that go with a prediction.
+"""
 
 import secrets
 import time
@@ -80,6 +83,8 @@ class DatasetRow(Base):
     classes: Mapped[Json]
     schema: Mapped[Json] = mapped_column(deferred=True)
     review: Mapped[Json] = mapped_column(deferred=True)
+    # The cases that its last rows came from, if outcomes were added to it.
+    confirmed_cases: Mapped[list[str]] = mapped_column(deferred=True)
     created_at: Mapped[CreatedAt]
     created_by: Mapped[str]
 
@@ -90,6 +95,7 @@ class ModelRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     # The last is served; a rollback removes it.
     promotions: Mapped[list[int]]
+    shadow_version: Mapped[int | None]
     card: Mapped[Json]
 
     @property
@@ -104,8 +110,10 @@ class VersionRow(Base):
 
     model: Mapped[str] = mapped_column(sa.ForeignKey("models.name"), primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
-    job_id: Mapped[str] = mapped_column(sa.ForeignKey("jobs.id"), unique=True)
-    dataset_id: Mapped[str] = mapped_column(sa.ForeignKey("datasets.id"))
+    # An imported version has neither.
+    job_id: Mapped[str | None] = mapped_column(sa.ForeignKey("jobs.id"), unique=True)
+    dataset_id: Mapped[str | None] = mapped_column(sa.ForeignKey("datasets.id"))
+    origin: Mapped[Json]
     blob_id: Mapped[str | None]
     digest: Mapped[str]
     recipe: Mapped[Json]
@@ -115,10 +123,16 @@ class VersionRow(Base):
     schema: Mapped[Json] = mapped_column(deferred=True)
     member_ids: Mapped[list[str]] = mapped_column(deferred=True)
     report: Mapped[Json] = mapped_column(deferred=True)
+    reference: Mapped[Json] = mapped_column(deferred=True)
+    gate: Mapped[Json | None]
     created_at: Mapped[CreatedAt]
     created_by: Mapped[str]
 
-    dataset: Mapped[DatasetRow] = relationship()
+    dataset: Mapped[DatasetRow | None] = relationship()
+
+    @property
+    def imported(self) -> bool:
+        return self.dataset_id is None
 
 
 class JobRow(Base):
@@ -135,6 +149,7 @@ class JobRow(Base):
     attempts: Mapped[int] = mapped_column(default=0)
     version: Mapped[int | None]
     error: Mapped[str | None]
+    note: Mapped[str | None]
     result: Mapped[Json | None] = mapped_column(deferred=True)
     created_at: Mapped[CreatedAt]
     created_by: Mapped[str]
@@ -201,10 +216,33 @@ class PredictionRow(Base):
         return datetime.fromtimestamp(int(self.id[:16], 16) // 1000 / 1e6, UTC)
 
 
-sa.Index(None, PredictionRow.model, PredictionRow.id)
+# It holds all that monitoring counts, so that counting reads no record.
+sa.Index(
+    "ix_predictions_usage",
+    PredictionRow.model,
+    PredictionRow.id,
+    PredictionRow.version,
+    PredictionRow.prediction,
+    PredictionRow.needs_review,
+)
 for _column in (PredictionRow.case_id, PredictionRow.patient_id):
     _given = _column.is_not(None)
     sa.Index(None, _column, sqlite_where=_given, postgresql_where=_given)
+
+
+class OutcomeRow(Base):
+    __tablename__ = "outcomes"
+
+    id: Mapped[Id]
+    model: Mapped[str]
+    case: Mapped[str] = mapped_column(index=True)
+    prediction_id: Mapped[str] = mapped_column(
+        sa.ForeignKey("predictions.id", ondelete="CASCADE"), index=True
+    )
+    diagnosis: Mapped[str | None]
+    current: Mapped[bool] = mapped_column(default=True)
+    created_at: Mapped[CreatedAt]
+    created_by: Mapped[str]
 
 
 class ActionRow(Base):

@@ -1,13 +1,19 @@
 """Showing that this worker lives, and tidying up after those that do not."""
 
+import threading
+import time
+from contextlib import suppress
+
 import structlog
 
+from concilium.errors import Unavailable
 from concilium.services.container import Services
+from concilium.services.erasure import RetentionOrder
 from concilium.storage.rows import new_id
 
 # Silence is counted in our own successful beats, so a database outage buries nobody.
 BEATS_OF_SILENCE = 10
-BEATS_A_SWEEP = 300
+SWEEP_EVERY_SECONDS = 3600
 
 log = structlog.get_logger()
 
@@ -18,6 +24,7 @@ class Heartbeat:
         self.interval = services.settings.worker_silence_seconds / BEATS_OF_SILENCE
         self._services = services
         self._beats = 0
+        self._next_sweep = 0.0
         # For each other worker and its latest count, our own count when we first saw it.
         self._first_seen: dict[tuple[str, int], int] = {}
 
@@ -34,8 +41,16 @@ class Heartbeat:
             log.warning("taking over from silent workers", workers=silent)
             self._services.queue.recover(silent)
             self._services.workers.forget(silent)
-        if self._beats % BEATS_A_SWEEP == 0:
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + SWEEP_EVERY_SECONDS
+            # On a thread of its own: a long purge must not make this worker look dead.
+            threading.Thread(target=self._sweep, daemon=True).start()
+
+    def _sweep(self) -> None:
+        with suppress(Unavailable):
             self._services.blobs.sweep()
+            if days := self._services.settings.retention_days:
+                self._services.erasure.expire(RetentionOrder(days=days), "retention")
 
     def _silent_workers(self) -> list[str]:
         return [

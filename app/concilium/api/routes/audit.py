@@ -3,13 +3,22 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 
-from concilium.api.context import Use
+from concilium.api.context import Actor, Use
 from concilium.services.actions import Action
-from concilium.services.audit import PredictionRecord, PredictionSearch, PredictionSummary
+from concilium.services.audit import (
+    PredictionExport,
+    PredictionRecord,
+    PredictionSearch,
+    PredictionSummary,
+)
+from concilium.services.erasure import Erased, ErasureOrder, Forgotten, RetentionOrder
 from concilium.services.pages import Page
 
 router = APIRouter(prefix="/v1/admin", tags=["audit"])
+
+_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 
 @router.get("/predictions")
@@ -17,6 +26,20 @@ def search_predictions(
     search: Annotated[PredictionSearch, Query()], use: Use
 ) -> list[PredictionSummary]:
     return use.audit.search(search)
+
+
+@router.get(
+    "/predictions/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}},
+)
+def export_predictions(
+    export: Annotated[PredictionExport, Query()], use: Use, actor: Actor
+) -> StreamingResponse:
+    """Whole records, newest first. They hold patient values."""
+    headers = {"Content-Disposition": f'attachment; filename="audit.{export.format}"'}
+    pieces = use.audit.export(export, actor)
+    return StreamingResponse(pieces, headers=headers, media_type=_MEDIA_TYPES[export.format])
 
 
 @router.get("/predictions/{prediction_id}")
@@ -28,3 +51,15 @@ def read_prediction(prediction_id: str, use: Use) -> PredictionRecord:
 @router.get("/actions")
 def list_actions(page: Annotated[Page, Query()], use: Use) -> list[Action]:
     return use.actions.search(page)
+
+
+@router.post("/erasures")
+def erase_patients(order: ErasureOrder, use: Use, actor: Actor) -> Erased:
+    """Delete the patients' records and rewrite the database's files. Answers wait meanwhile."""
+    return use.erasure.erase(order, actor)
+
+
+@router.post("/retention")
+def expire_records(order: RetentionOrder, use: Use, actor: Actor) -> Forgotten:
+    """Delete older records and rewrite the database's files. Answers wait meanwhile."""
+    return use.erasure.expire(order, actor)

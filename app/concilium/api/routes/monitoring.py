@@ -1,0 +1,61 @@
+"""After the answer: outcomes, monitoring and shadow versions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query
+
+from concilium.api.context import Actor, AllowedModel, Number, Pin, Use
+from concilium.api.forms import FileForm
+from concilium.evaluation.monitoring import Monitoring
+from concilium.services.datasets import DatasetDetail
+from concilium.services.monitoring import DAYS
+from concilium.services.outcomes import Outcome, OutcomeOrder, OutcomeTally
+from concilium.services.versions import ModelSummary
+
+router = APIRouter(prefix="/v1", tags=["monitoring"])
+
+
+@router.post("/models/{name}/outcomes")
+def attach_outcome(
+    name: AllowedModel, order: OutcomeOrder, use: Use, actor: Actor
+) -> list[Outcome]:
+    """Confirm, correct or withdraw a case's diagnosis. Returns the case's history."""
+    return use.outcomes.attach(name, order, actor)
+
+
+@router.post("/models/{name}/outcomes/file")
+def attach_outcomes(
+    name: AllowedModel,
+    form: Annotated[FileForm, Form(media_type="multipart/form-data")],
+    use: Use,
+    actor: Actor,
+) -> OutcomeTally:
+    """A table with `diagnosis`, and `case_id` or `prediction_id`. One bad row refuses it all."""
+    return use.outcomes.attach_file(name, form.content(), form.read_options(), actor)
+
+
+@router.post(
+    "/admin/models/{name}/outcomes/dataset", status_code=201, response_model_exclude_none=True
+)
+def add_confirmed_cases(name: str, use: Use, actor: Actor) -> DatasetDetail:
+    """Make the next version of the model's dataset: its rows, and each confirmed case once."""
+    return use.confirmed_cases.add_to_dataset(name, actor)
+
+
+@router.get("/admin/models/{name}/monitoring")
+def monitor(
+    name: str, use: Use, version: Pin = None, days: Annotated[int, Query(ge=1, le=1000)] = DAYS
+) -> Monitoring:
+    """Volume, review rate, drift, and performance on confirmed cases."""
+    return use.monitor.watch(name, version, days)
+
+
+@router.post("/admin/models/{name}/versions/{version}/shadow")
+def start_shadow(name: str, version: Number, use: Use, actor: Actor) -> ModelSummary:
+    """Have monitoring run this version on the served version's cases."""
+    return use.versions.shadow(name, version, actor)
+
+
+@router.delete("/admin/models/{name}/shadow")
+def stop_shadow(name: str, use: Use, actor: Actor) -> ModelSummary:
+    return use.versions.shadow(name, None, actor)

@@ -1,0 +1,57 @@
+import pytest
+
+from tests.support.clinic import ok, table
+
+pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
+
+
+def more(rows):
+    return table() + b"\n" + table(rows, seed=1).partition(b"\n")[2]
+
+
+def mislabelled(content):
+    """Two classes swapped: as learnable as the truth, and wrong."""
+    swapped = content.replace(b"healthy", b"?").replace(b"cirrhosis", b"healthy")
+    return swapped.replace(b"?", b"cirrhosis")
+
+
+def retrain(clinic, content, **form):
+    ok(clinic.register(content, **form))
+    job = clinic.finish(
+        ok(clinic.http.post("/v1/admin/models/liver/retrain", json={"promote": True}))
+    )
+    assert job["status"] == "succeeded", job["error"]
+    return job, ok(clinic.http.get(f"/v1/models/liver/versions/{job['version']}"))
+
+
+def test_more_good_data_is_promoted(served):
+    job, version = retrain(served, more(180))
+
+    assert version["served"], job["note"]
+    assert [panel["rows"] for panel in version["gate"]["panels"]] == [90, 180]
+
+
+def test_the_served_version_is_judged_out_of_fold_on_its_own_rows(served):
+    _, version = retrain(served, table())
+
+    [panel] = version["gate"]["panels"]
+    reported = ok(served.http.get("/v1/models/liver/versions/1"))["metrics"]["log_loss"]["value"]
+    assert panel["served"]["value"] == pytest.approx(reported)
+    assert panel["difference"]["value"] == 0
+
+
+@pytest.mark.parametrize("content", [table(), table(200, seed=1)], ids=["same rows", "new rows"])
+def test_corrupted_labels_are_not_promoted(served, content):
+    job, version = retrain(served, mislabelled(content))
+
+    assert not version["served"]
+    assert job["note"].startswith("Not promoted. Worse on the 90 earlier rows")
+    assert ok(served.http.get("/v1/admin/actions"))[0]["action"] == "model.hold_back"
+
+
+def test_a_version_that_would_break_callers_is_not_promoted(served):
+    job, version = retrain(served, more(90).replace(b"female", b"f").replace(b"marker", b"alt"))
+
+    assert not version["served"]
+    for change in ("add 'alt'", "hold 'marker'", "no longer accept 'female'"):
+        assert change in job["note"]
