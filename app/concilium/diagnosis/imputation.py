@@ -1,9 +1,10 @@
 """Stand-ins for missing values that do not betray that the value was missing.
 
 Any fixed stand-in, such as the median, is a spike that a tree can find, and then "this test
-was not ordered" becomes a predictor. So training rows get a random draw from what the rest of
-the row makes plausible, and look like measured rows; a served case gets the middle of that
-same distribution. The model behind both is a Gaussian copula with a few common factors.
+was not ordered" becomes a predictor. So a training row borrows a measured value from a similar
+row, picked at random, and looks like any other. A served case must get the same answer every
+time, from a model that holds no rows: it gets its median given its other values, under a
+Gaussian copula with a few common factors.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from concilium.arrays import Bools, Floats
+from concilium.arrays import Bools, Floats, Ints
 from concilium.ensembles.packed.kernels import kernel
 
 KNOTS = 129
@@ -19,7 +20,11 @@ _REACH = 3.0  # The knots are evenly spaced in normal scores, from minus this to
 _LEVELS = np.array([NormalDist().cdf(z) for z in np.linspace(-_REACH, _REACH, KNOTS)])
 _FACTORS = 24
 _LEAST_NOISE = 0.05
-_ROWS_FOR_CORRELATION = 10_000
+_CORRELATED_ROWS = 10_000
+_CORRELATED_FEATURES = 600
+_MATCHED_FEATURES = 16
+_NEAREST_DONORS = 5
+_COMPARISONS = 50_000_000  # Of a gap with a donor, in one table.
 
 
 @dataclass(frozen=True)
@@ -39,34 +44,47 @@ class Imputer:
             elif seen.size:
                 quantiles[j] = seen[(_LEVELS * seen.size).astype(np.int64)]
                 scores[j] = _knot_scores(quantiles[j])
-        sample = X[rng.permutation(len(X))[:_ROWS_FOR_CORRELATION]]
-        return cls(quantiles, scores, _loadings(_normal_scores(sample, quantiles, scores)))
+        sample = X[rng.permutation(len(X))[:_CORRELATED_ROWS]]
+        # In a very wide table only the features with most gaps are related to each other.
+        related = np.argsort(-np.isnan(sample).sum(axis=0), kind="stable")[:_CORRELATED_FEATURES]
+        loadings = np.zeros((X.shape[1], min(X.shape[1], _FACTORS)))
+        loadings[related] = _loadings(_normal_scores(sample, quantiles, scores)[:, related])
+        return cls(quantiles, scores, loadings)
 
     def draw(self, X: Floats, wanted: Bools, rng: np.random.Generator) -> Floats:
-        """X with the gaps in the `wanted` features filled by random, measured values."""
-        gaps = np.isnan(X) & wanted
-        rows = np.flatnonzero(gaps.any(axis=1))
-        factors = rng.standard_normal((len(rows), self.loadings.shape[1]))
-        noise = np.sqrt(1 - np.square(self.loadings).sum(axis=1))
-        free = factors @ self.loadings.T + noise * rng.standard_normal((len(rows), X.shape[1]))
-        # Matheron's rule: a free draw, moved to agree with what was measured, is a conditional one.
-        drawn = _normal_scores(X[rows], self.quantiles, self.scores) - free
-        for row in drawn:
-            _expect(row, self.loadings)
-        drawn += free
+        """X with each gap in the `wanted` features filled from a row that measured it."""
+        gaps = np.isnan(X)
+        fillable = np.flatnonzero(wanted & gaps.any(axis=0) & ~gaps.all(axis=0))
+        if not fillable.size:
+            return X
+        scores = _normal_scores(X, self.quantiles, self.scores)
+        for row in np.flatnonzero(gaps.any(axis=1)):
+            _expect(scores[row], self.loadings)
+        n_donors = int(np.clip(_COMPARISONS / gaps[:, fillable].sum(), 50, 1000))
         filled = X.copy()
-        for j in np.flatnonzero(gaps.any(axis=0)):
-            seen = np.sort(X[~gaps[:, j], j])
-            if seen.size:
-                ranks = _normal_cdf(drawn[gaps[rows, j], j]) * (seen.size - 1e-6)
-                filled[gaps[:, j], j] = seen[ranks.astype(np.int64)]
+        for j in fillable:
+            kinship = np.abs(self.loadings @ self.loadings[j])
+            kinship[j] = 0
+            matched = np.argsort(-kinship, kind="stable")[:_MATCHED_FEATURES]
+            known, takers, measured = scores[:, matched], *_split(gaps[:, j])
+            for rows in np.array_split(takers, 1 + len(takers) // 200):
+                donors = rng.choice(measured, min(n_donors, len(measured)), replace=False)
+                weights = ~gaps[np.ix_(rows, matched)] * kinship[matched]
+                filled[rows, j] = X[donors[_pick(known[rows], weights, known[donors], rng)], j]
         return filled
 
 
-def _normal_cdf(z: Floats) -> Floats:
-    from scipy.special import ndtr  # Only training needs SciPy.
+def _split(mask: Bools) -> tuple[Ints, Ints]:
+    return np.flatnonzero(mask), np.flatnonzero(~mask)
 
-    return np.asarray(ndtr(z))
+
+def _pick(takers: Floats, weights: Floats, donors: Floats, rng: np.random.Generator) -> Ints:
+    """One of each taker's nearest donors. Ties fall at random, or a few would give to everyone."""
+    distances = weights @ np.square(donors).T - 2 * (weights * takers) @ donors.T
+    distances += 1e-6 * rng.random(distances.shape)
+    count = min(_NEAREST_DONORS, len(donors))
+    nearest = np.sort(np.argpartition(distances, count - 1)[:, :count])
+    return nearest[np.arange(len(takers)), rng.integers(count, size=len(takers))]
 
 
 def _knot_scores(quantiles: Floats) -> Floats:
@@ -90,7 +108,7 @@ def _loadings(scores: Floats) -> Floats:
     floor = max(values[-_FACTORS - 1], 0) if width > _FACTORS else 0
     loadings = vectors[:, -_FACTORS:] * np.sqrt(np.maximum(values[-_FACTORS:] - floor, 0))
     excess = np.square(loadings).sum(axis=1, keepdims=True) / (1 - _LEAST_NOISE)
-    return np.ascontiguousarray(loadings / np.sqrt(np.maximum(excess, 1)))
+    return np.asarray(loadings / np.sqrt(np.maximum(excess, 1)))
 
 
 def _normal_scores(X: Floats, quantiles: Floats, scores: Floats) -> Floats:
