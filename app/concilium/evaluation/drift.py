@@ -111,7 +111,7 @@ def _profile(feature: Feature, column: Floats, weights: Floats) -> Profile:
 def _within(feature: Feature, cuts: list[float], values: Floats) -> Floats:
     """(values, cuts): whether a value is that category, or is no greater than that cut."""
     compare = np.equal if feature.categories else np.less_equal
-    return compare(values[:, None], np.array(cuts)).astype(np.float64)
+    return np.asarray(compare(values[:, None], np.array(cuts)), dtype=np.float64)
 
 
 def _drift(indicators: Floats, expected: list[float], patients: float) -> Drift:

@@ -69,7 +69,9 @@ class Usage:
             PredictionRow.prediction,
             sa.func.count(),
             sa.func.count().filter(PredictionRow.needs_review),
-        ).where(*self._version, PredictionRow.id.between(*map(first_id_at, (start, start + _DAY))))
+        ).where(
+            *self._version, PredictionRow.id.between(first_id_at(start), first_id_at(start + _DAY))
+        )
         rows = self._session.execute(query.group_by(PredictionRow.prediction)).all()
         return Counter({name: count for name, count, _ in rows}), sum(row[2] for row in rows)
 
