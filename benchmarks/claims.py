@@ -24,6 +24,7 @@ from concilium.tables.dataset import Dataset
 from concilium.tables.registration import load_dataset
 
 MAX_ROWS = 1000
+REPEATS = 2
 ROUNDS = (5, 10, 25, 50)
 NINE_NEIGHBOURS = {"member": "knn", "n_members": 9, "sample_size": "n/m", "voting": "majority"}
 
@@ -37,7 +38,7 @@ class Fold(NamedTuple):
 
 class Run(NamedTuple):
     scores: Floats  # (tables, 3): error, balanced error and AUROC, in points
-    wrong: dict[str, Ints]
+    wrong: dict[str, Floats]
     seconds: float
 
 
@@ -57,7 +58,7 @@ def load_folds(data: Path, name: str) -> list[Fold]:
 
 
 def fit_each(folds: list[Fold], method: str, params: dict[str, Any]) -> Iterator[tuple[Any, Fold]]:
-    for seed, fold in enumerate(folds):
+    for seed, fold in enumerate(folds * REPEATS):
         model = METHODS[method](**params).build(seed, n_jobs=1)
         yield model.fit(fold.X, fold.train.y, fold.train.groups), fold
 
@@ -104,8 +105,9 @@ class Study:
                 found = np.vstack(
                     [m.predict_proba(f.cases) @ one_hot[m.classes_] for m, f in fitted]
                 )
-                scores.append(score(y, found))
-                wrong[name] = (found.argmax(axis=1) != y).astype(int)
+                repeats = found.reshape(REPEATS, len(y), -1)
+                scores.append(np.mean([score(y, repeat) for repeat in repeats], axis=0))
+                wrong[name] = (repeats.argmax(axis=2) != y).mean(axis=0)
             self.runs[key] = Run(np.array(scores), wrong, time.process_time() - start)
         return self.runs[key]
 
@@ -119,7 +121,7 @@ class Study:
                     for i, count in enumerate(ROUNDS):
                         votes = count_votes(members[:, :count].copy(), shares[:, :count].copy())
                         wrong = model.classes_[votes.argmax(axis=1)] != y
-                        errors[table, part, i] += 100 * wrong.mean() / len(folds)
+                        errors[table, part, i] += 100 * wrong.mean() / len(folds) / REPEATS
         return errors
 
 
@@ -146,6 +148,9 @@ def resampling(study: Study) -> None:
         for label, (method, params) in settings.items()
     }
     compare("Class-dependent against classic draws", pairs)
+
+
+def subsamples(study: Study) -> None:
     pairs = {
         f"50 trees, `sample_size` {size}": (
             study.run("bagging", sample_size=size),
@@ -153,6 +158,7 @@ def resampling(study: Study) -> None:
         )
         for size in (0.5, 0.25, 0.1, "n/m")
     }
+    # Of the methods, this one fits its members on all rows, each taken once.
     whole_table = study.run("stacked_networks", member="knn", n_members=1, combiner=None)
     pairs["Nine 1-NN at `n/m`, against one on all rows"] = (
         study.run("bagging", **NINE_NEIGHBOURS),
@@ -232,9 +238,10 @@ def main() -> None:
     data = parser.parse_args().data
     names = sorted(path.stem for path in (data / "tables").glob("*.csv"))
     study = Study({name: load_folds(data, name) for name in names})
-    for method in ("adaboost", "bagging"):  # Loads the kernels, outside the timings.
-        next(fit_each(study.tables[names[0]], method, {"n_members": 2, "voting": "dudani"}))
-    for section in (resampling, voting, convergence, clustering, second_levels, overview):
+    for member in ("tree", "knn", "logistic"):  # Loads the kernels, outside the timings.
+        next(fit_each(study.tables[names[0]], "adaboost", {"n_members": 2, "member": member}))
+    sections = resampling, subsamples, voting, convergence, clustering, second_levels, overview
+    for section in sections:
         section(study)
     print(f"\n{len(names)} tables, {time.process_time() / 60:.1f} CPU-minutes.")
 

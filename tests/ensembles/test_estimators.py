@@ -140,6 +140,13 @@ def test_a_bad_parameter_is_named(params):
     assert refusal.value.where == {"field": next(iter(params))}
 
 
+@pytest.mark.parametrize("name", ["groups", "served"])
+def test_a_companion_of_another_shape_is_refused(name):
+    X, y = table()
+    with pytest.raises(InvalidInput, match=name):
+        Bagging().fit(X, y, **{name: X[:, :2]})
+
+
 def test_a_recipe_learns_before_training_that_its_combiner_cannot_work():
     params = METHODS["bagging"](combiner="threshold")
     params.check(n_classes=2)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from concilium.arrays import Floats
 from concilium.ensembles.fitting_state import FITTING
@@ -34,11 +34,21 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _fit(self, task: Task) -> PackedEnsemble: ...
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows with the same `groups` value, such as one patient's, always share an inner fold."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        served: ArrayLike | None = None,
+    ) -> Self:
+        """Rows with the same `groups` value, such as one patient's, always share an inner fold.
+
+        If X holds random stand-ins for gaps, `served` is the same rows as they would be scored.
+        Only the council, which calibrates itself, uses it.
+        """
         self._check_parameters()
         with FITTING:
-            self.packed_ = self._fit(self._task(X, y, groups))
+            self.packed_ = self._fit(self._task(X, y, groups, served))
         return self
 
     def vote(self, X: ArrayLike) -> Votes:
@@ -54,16 +64,20 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         chosen = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[chosen])
 
-    def _task(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Task:
+    def _task(self, X: ArrayLike, y: ArrayLike, groups: Any, served: Any) -> Task:
         rows, labels = validate_data(self, X, y, dtype=np.float64, order="C")
         check_classification_targets(labels)
         self.classes_, indices = np.unique(labels, return_inverse=True)
         owners = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         if owners is not None and owners.shape != indices.shape:
             raise InvalidInput("groups must hold one value for each row", field="groups")
+        if served is not None:
+            served = check_array(served, dtype=np.float64, order="C", input_name="served")
+            if served.shape != rows.shape:
+                raise InvalidInput("served must have the shape of X", field="served")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         rows = rows.clip(-LARGEST, LARGEST)
-        return Task(rows, indices, len(self.classes_), owners, rng, self.n_jobs)
+        return Task(rows, indices, len(self.classes_), owners, rng, self.n_jobs, served)
 
     def _cases(self, X: Any) -> Any:
         # scikit-learn's checks take longer than scoring a case, so sound input skips them.

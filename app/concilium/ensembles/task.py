@@ -35,6 +35,7 @@ class Task:
     rng: np.random.Generator
     """Used only outside `map`, so that the thread count cannot change the model."""
     n_jobs: int | None
+    served: Floats | None = None
 
     @cached_property
     def targets(self) -> Floats:
