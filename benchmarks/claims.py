@@ -1,73 +1,21 @@
 """Each publication's claim, tested on the benchmark tables and their folds: see docs/claims.md.
 
-    python benchmarks/claims.py DATA
+    python -m benchmarks.claims DATA
 
 Outputs are the estimators' own, without the calibration that the service adds.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
 from scipy import stats
-from sklearn.metrics import recall_score, roc_auc_score
 
-from concilium.arrays import Floats, Ints
-from concilium.diagnosis.methods import METHODS
-from concilium.diagnosis.preprocessing import Preprocessor
-from concilium.ensembles.packed.voting import count_votes
-from concilium.tables.dataset import Dataset
-from concilium.tables.registration import load_dataset
+from benchmarks.claims_study import ROUNDS, Run, Study, fit_each, load_folds
+from benchmarks.shared_tables import table_names
+from concilium.arrays import Floats
 
-MAX_ROWS = 1000
-REPEATS = 2
-ROUNDS = (5, 10, 25, 50)
 NINE_NEIGHBOURS = {"member": "knn", "n_members": 9, "sample_size": "n/m", "voting": "majority"}
-
-
-class Fold(NamedTuple):
-    X: Floats
-    train: Dataset
-    cases: Floats
-    test: Dataset
-
-
-class Run(NamedTuple):
-    scores: Floats  # (tables, 3): error, balanced error and AUROC, in points
-    wrong: dict[str, Floats]
-    seconds: float
-
-
-def load_folds(data: Path, name: str) -> list[Fold]:
-    dataset = load_dataset(data / "tables" / f"{name}.csv")
-    folds = np.loadtxt(data / "folds" / f"{name}.txt", dtype=int)
-    used = np.random.default_rng(0).permutation(len(folds)) < MAX_ROWS
-    prepared = []
-    for fold in np.unique(folds):
-        train, test = dataset.take(used & (folds != fold)), dataset.take(used & (folds == fold))
-        if (patients := data / "patients" / f"{name}.txt").exists():
-            owners = np.loadtxt(patients, dtype=str)[used & (folds != fold)]
-            train = Dataset(train.schema, train.X, train.y, owners)
-        preprocessor, X = Preprocessor.fit(dataset.schema.features, train.X, 0)
-        prepared.append(Fold(X, train, preprocessor.transform(test.X), test))
-    return prepared
-
-
-def fit_each(folds: list[Fold], method: str, params: dict[str, Any]) -> Iterator[tuple[Any, Fold]]:
-    for seed, fold in enumerate(folds * REPEATS):
-        model = METHODS[method](**params).build(seed, n_jobs=1)
-        yield model.fit(fold.X, fold.train.y, fold.train.groups), fold
-
-
-def score(y: Ints, probabilities: Floats) -> list[float]:
-    chosen, classes = probabilities.argmax(axis=1), np.unique(y)
-    recall = recall_score(y, chosen, labels=classes, average="macro")
-    auroc = np.mean([roc_auc_score(y == k, probabilities[:, k]) for k in classes])
-    return [100 * np.mean(chosen != y), 100 * (1 - recall), 100 * auroc]
 
 
 def interval(differences: Floats) -> str:
@@ -84,45 +32,6 @@ def heading(title: str, *columns: str) -> None:
 
 def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
-
-
-@dataclass
-class Study:
-    tables: dict[str, list[Fold]]
-
-    def __post_init__(self) -> None:
-        self.runs: dict[Any, Run] = {}
-
-    def run(self, method: str, **params: Any) -> Run:
-        params = {"n_members": 50} | params
-        key = method, METHODS[method](**params)
-        if key not in self.runs:
-            start, scores, wrong = time.process_time(), [], {}
-            for name, folds in self.tables.items():
-                one_hot = np.eye(len(folds[0].test.schema.classes))
-                y = np.concatenate([fold.test.y for fold in folds])
-                fitted = fit_each(folds, method, params)
-                found = np.vstack(
-                    [m.predict_proba(f.cases) @ one_hot[m.classes_] for m, f in fitted]
-                )
-                repeats = found.reshape(REPEATS, len(y), -1)
-                scores.append(np.mean([score(y, repeat) for repeat in repeats], axis=0))
-                wrong[name] = (repeats.argmax(axis=2) != y).mean(axis=0)
-            self.runs[key] = Run(np.array(scores), wrong, time.process_time() - start)
-        return self.runs[key]
-
-    def boosting_errors(self, method: str, **params: Any) -> Floats:
-        """(tables, training or test, rounds): the error of the first members' weighted vote."""
-        errors = np.zeros((len(self.tables), 2, len(ROUNDS)))
-        for table, folds in enumerate(self.tables.values()):
-            for model, fold in fit_each(folds, method, {"n_members": max(ROUNDS), **params}):
-                for part, (X, y) in enumerate([(fold.X, fold.train.y), (fold.cases, fold.test.y)]):
-                    members, shares, _ = model.vote(X)
-                    for i, count in enumerate(ROUNDS):
-                        votes = count_votes(members[:, :count].copy(), shares[:, :count].copy())
-                        wrong = model.classes_[votes.argmax(axis=1)] != y
-                        errors[table, part, i] += 100 * wrong.mean() / len(folds) / REPEATS
-        return errors
 
 
 def compare(title: str, pairs: dict[str, tuple[Run, Run]]) -> None:
@@ -236,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    names = sorted(path.stem for path in (data / "tables").glob("*.csv"))
+    names = table_names(data)
     study = Study({name: load_folds(data, name) for name in names})
     for member in ("tree", "knn", "logistic"):  # Loads the kernels, outside the timings.
         next(fit_each(study.tables[names[0]], "adaboost", {"n_members": 2, "member": member}))
