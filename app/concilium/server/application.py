@@ -5,6 +5,8 @@ from starlette.types import ASGIApp
 from concilium.api.app import create_api
 from concilium.api.context import Context
 from concilium.api.gateway import Gateway
+from concilium.console.app import create_console, front_door
+from concilium.console.rendering import ROOT
 from concilium.logs import configure_logs
 from concilium.processes import exit_with_parent
 from concilium.services.container import Services
@@ -13,7 +15,11 @@ from concilium.settings import read_settings
 
 def create_application(services: Services) -> ASGIApp:
     context = Context(services)
-    return Gateway(create_api(context), context)
+    api = create_api(context)
+    for path in ("/", ROOT):
+        api.add_route(path, front_door, include_in_schema=False)
+    api.mount(ROOT, create_console(services))
+    return Gateway(api, context)
 
 
 def from_environment() -> ASGIApp:

@@ -1,0 +1,1 @@
+"""The web console: pages rendered on the server, on the same services as the API."""

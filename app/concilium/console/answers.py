@@ -1,0 +1,76 @@
+"""An answer, arranged for its pictures. The case form and the audit record share it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from concilium.diagnosis import review
+from concilium.tables.schema import Feature
+
+_MOST_CONTRIBUTIONS = 10
+_CHECKS = {
+    "Rival diagnoses": (review.SEVERAL,),
+    "Agreement": (review.OVERRULED, review.DIVIDED),
+    "Important values": (review.MISSING,),
+    "Value ranges": (review.OUT_OF_RANGE,),
+    "Pattern of values": (review.UNUSUAL,),
+}
+
+
+class Value(NamedTuple):
+    name: str
+    value: object
+    feature: Feature | None  # None once its version is deleted
+    warnings: list[str]  # their codes
+
+
+class Step(NamedTuple):
+    """One bar of the way from the typical case's probability to this case's."""
+
+    feature: str | None  # None for all the remaining features together
+    start: float
+    end: float
+
+
+class Picture(NamedTuple):
+    answer: dict[str, Any]
+    ranked: list[tuple[str, float]]
+    checks: dict[str, bool]  # whether each gave a reason for review
+    values: dict[str, Value]
+    steps: list[Step]
+
+
+def picture(answer: dict[str, Any], given: dict[str, Any], features: Sequence[Feature]) -> Picture:
+    reasons = answer["review"]["reasons"]
+    return Picture(
+        answer,
+        ranked=sorted(answer["probabilities"].items(), key=lambda pair: -pair[1]),
+        checks={
+            name: any(reason.startswith(starts) for reason in reasons)
+            for name, starts in _CHECKS.items()
+        },
+        values=_values(given, features, answer["warnings"]),
+        steps=_steps(answer["explanation"]) if "explanation" in answer else [],
+    )
+
+
+def _values(
+    given: dict[str, Any], features: Sequence[Feature], warnings: list[dict[str, Any]]
+) -> dict[str, Value]:
+    known = {feature.name: feature for feature in features}
+    values = {name: Value(name, given.get(name), known.get(name), []) for name in known or given}
+    for warning in warnings:
+        if warning["feature"] in values:
+            values[warning["feature"]].warnings.append(warning["code"])
+    return values
+
+
+def _steps(explanation: dict[str, Any]) -> list[Step]:
+    steps, reached = [], explanation["baseline"]["probability"]
+    parts = explanation["contributions"]
+    shown = [part for part in parts[:_MOST_CONTRIBUTIONS] if part["contribution"]]
+    for part in shown:
+        steps.append(Step(part["feature"], reached, reached + part["contribution"]))
+        reached = steps[-1].end
+    if len(shown) < len(parts):
+        steps.append(Step(None, reached, explanation["probability"]))
+    return steps

@@ -1,0 +1,47 @@
+"""The console as an ASGI application, to be mounted at `ROOT`."""
+
+from importlib.resources import files
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from concilium.console.pages import access, audit, cases, datasets, jobs, keys, models, training
+from concilium.console.rendering import go_to
+from concilium.console.visit import Visit
+from concilium.reports.document import stylesheet
+from concilium.services.container import Services
+
+_PARTS = (access, models, cases, datasets, training, jobs, audit, keys)
+PAGES = [page for part in _PARTS for page in part.pages]
+
+
+def create_console(services: Services) -> Starlette:
+    routes = [Route(page.path, page.respond, methods=[page.method]) for page in PAGES]
+    routes += [
+        _asset("console.css", "text/css", before=stylesheet()),
+        _asset("console.js", "text/javascript"),
+        _asset("icon.svg", "image/svg+xml"),
+    ]
+    console = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_page})
+    console.state.services = services
+    return console
+
+
+async def front_door(_: Request) -> Response:
+    return go_to("/")
+
+
+def _asset(name: str, media_type: str, before: str = "") -> Route:
+    content = before + files(__package__).joinpath("static", name).read_text("utf-8")
+
+    async def send(_: Request) -> Response:
+        return Response(content, media_type=media_type)
+
+    return Route(f"/static/{name}", send)
+
+
+async def _no_such_page(request: Request, _: Exception) -> Response:
+    return Visit(request, request.app.state.services).refusal(404, "There is no such page.")
