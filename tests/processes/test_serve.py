@@ -1,11 +1,11 @@
 import json
 import ssl
 import subprocess
-import threading
 
 import pytest
 import trustme
 
+from tests.support.callers import Callers
 from tests.support.clinic import CASE, eventually, ok, table
 from tests.support.servers import all_ended
 
@@ -15,8 +15,8 @@ any_backend = pytest.mark.parametrize("backend", ["sqlite"])
 def test_changes_reach_every_process_and_a_stop_leaves_none(site):
     # Started together on an empty database, so they race for the migrations.
     first = site.start("serve", "--port", "0", "--processes", "2")
-    second = site.start("serve", "--port", "0", "--no-worker")
-    key = site.admin_key()
+    second = site.serve()
+    key = site.run("keys", "create", "--role", "admin", "--name", "it").stdout.removesuffix("\n")
     admin, other = site.clinic(first, key), site.clinic(second, key)
     admin.register()
     admin.train(promote=True)
@@ -24,22 +24,11 @@ def test_changes_reach_every_process_and_a_stop_leaves_none(site):
     ward = admin.new_key()
     eventually(lambda: other.http.get("/readyz").is_success)
 
-    responses, done = [], threading.Event()
-
-    def keep_asking():
-        while not done.wait(0.005):
-            responses.append(other.predict(key=ward["key"]))
-
-    caller = threading.Thread(target=keep_asking)
-    caller.start()
-    try:
-        eventually(lambda: responses)
+    with Callers(lambda: other.predict(key=ward["key"]), count=1) as callers:
+        callers.wait_for_answers()
         ok(admin.promote(2))
-        eventually(lambda: responses[-1].json().get("version") == 2, seconds=2)
-    finally:
-        done.set()
-        caller.join()
-    assert {response.status_code for response in responses} == {200}
+        eventually(lambda: callers.answers[-1]["version"] == 2, seconds=2)
+    assert callers.failures == []
 
     admin.http.delete(f"/v1/admin/keys/{ward['id']}")
     eventually(lambda: other.predict(key=ward["key"]).status_code == 401, seconds=2)
@@ -53,7 +42,7 @@ def test_changes_reach_every_process_and_a_stop_leaves_none(site):
 
 @any_backend
 def test_the_demos_call_works_as_pasted(site):
-    server = site.start("serve", "--port", "0", "--demo", "--no-worker")
+    server = site.serve("--demo")
     server.wait_for("listening")
     lines = eventually(
         lambda: [line for line in server.log.read_text().splitlines() if line.startswith("curl")]

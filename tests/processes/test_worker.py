@@ -8,7 +8,7 @@ ENDLESS = {"params": {"n_members": 1000, "member": "mlp"}}
 
 @pytest.fixture
 def remote(site):
-    clinic = site.clinic(site.start("serve", "--port", "0", "--no-worker"), site.admin_key())
+    clinic = site.clinic(site.serve(), site.admin_key())
     clinic.register(table(rows=300))
     return clinic
 

@@ -24,9 +24,9 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, within=None):
         self._programs = find_programs()
-        self._folder = Path(tempfile.mkdtemp(prefix="concilium-postgres-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="concilium-postgres-", dir=within))
         self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         self._fsync = "on" if durable else "off"
         self.port = free_port()

@@ -5,11 +5,15 @@ import os
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx2
 import psutil
 
+from concilium.services.keys import KeyOrder, Keys
+from concilium.settings import Settings
+from concilium.storage.database import Database
+from concilium.storage.migrate import migrate
 from tests.support.clinic import Clinic, bearer, eventually
 
 COMMAND = [sys.executable, "-m", "concilium"]
@@ -45,8 +49,23 @@ class Site:
         self._cleanup.callback(process.kill_tree)
         return process
 
+    def serve(self, *arguments, **options):
+        """The API alone, on a free port."""
+        return self.start("serve", "--port", "0", "--no-worker", *arguments, **options)
+
+    @contextmanager
+    def database(self):
+        url = self.environment["CONCILIUM_DATABASE_URL"] or None
+        database = Database(Settings(home=self.home, database_url=url))
+        try:
+            yield database
+        finally:
+            database.engine.dispose()
+
     def admin_key(self):
-        return self.run("keys", "create", "--role", "admin", "--name", "test").stdout.strip()
+        with self.database() as database:
+            migrate(database)
+            return Keys(database).create(KeyOrder(name="test", role="admin"), "test").key
 
     def clinic(self, server, key, **options):
         http = httpx2.Client(base_url=server.address, headers=bearer(key), timeout=60, **options)

@@ -34,7 +34,7 @@ class Execution:
         self._dataset = services.datasets.load(self._job.dataset, self._job.dataset_version)
         self._name = self._job.model or ""
         self._threads = services.settings.job_threads
-        self._next_progress = 0.0
+        self._stage, self._next_progress = "", 0.0
 
     def run(self) -> None:
         with self._services.database.reading() as session:
@@ -109,11 +109,11 @@ class Execution:
         return lambda share, stage: self._progress((index + share) / count, stage)
 
     def _progress(self, share: float, stage: str) -> None:
-        if time.monotonic() >= self._next_progress:
+        if stage != self._stage or time.monotonic() >= self._next_progress:
             # A fit need not stop because the database is away for a moment.
             with suppress(Unavailable):
                 self._services.attempts.advance(self._job.id, round(share, 3), stage)
-            self._next_progress = time.monotonic() + PROGRESS_EVERY_SECONDS
+            self._stage, self._next_progress = stage, time.monotonic() + PROGRESS_EVERY_SECONDS
 
 
 def _labels(recipes: list[Recipe]) -> list[str]:

@@ -1,0 +1,163 @@
+import asyncio
+import gzip
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+
+from concilium.api.batcher import MOST_WAITING
+from concilium.tables import limits
+from tests.support.clinic import CASE, ok, table
+
+PREDICT = "/v1/models/liver/predict"
+BODY = json.dumps({"features": CASE})
+
+any_backend = pytest.mark.parametrize("backend", ["sqlite"])
+
+
+def megabytes(server):
+    return psutil.Process(server.pid).memory_info().rss / 2**20
+
+
+def test_memory_is_flat_over_a_million_requests(site, open_site):
+    server, clinic = open_site(site)
+    script = site.home / "post.lua"
+    script.write_text(f"wrk.method, wrk.body = 'POST', [[{BODY}]]")
+    key = f"Authorization: {clinic.http.headers['Authorization']}"
+    command = ["wrk", "-t1", "-c32", "-d10s", "-s", script, "-H", key, server.address + PREDICT]
+    sent, sizes = 0, []
+
+    while sent < 1_000_000 and len(sizes) < 100:
+        output = subprocess.check_output(command, text=True)
+        assert "Non-2xx" not in output
+        sent += int(re.search(r"(\d+) requests in", output)[1])
+        sizes.append(megabytes(server))
+
+    print(f"{sent} requests; megabytes from {sizes[0]:.0f} to {sizes[-1]:.0f}")
+    assert sent >= 1_000_000
+    assert sizes[-1] - sizes[0] < 20
+
+
+def test_memory_is_flat_over_more_versions_than_fit(site, open_site):
+    server, clinic = open_site(site, CONCILIUM_MODEL_CACHE_MB="8")
+    site.start("worker")
+    clinic.register(table(rows=3000))
+    clinic.train(params={"n_members": 100})
+    exported = clinic.http.get("/v1/admin/models/liver/versions/2/export").content
+    sizes = []
+
+    for _ in range(300):
+        copy = ok(clinic.http.post("/v1/admin/models/liver/import/file", files={"file": exported}))
+        ok(clinic.predict(version=copy["version"]))
+        sizes.append(megabytes(server))
+
+    print(f"{len(exported) / 2**20:.1f} MB each; megabytes from {sizes[50]:.0f} to {sizes[-1]:.0f}")
+    assert 250 * len(exported) > 200 * 2**20
+    assert sizes[-1] - sizes[50] < 40
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "count"),
+    [(PREDICT, BODY, MOST_WAITING + 1000), (f"{PREDICT}/batch", f'{{"cases": [{BODY}]}}', 1000)],
+    ids=["single", "batch"],
+)
+def test_overload_is_turned_away_at_once(site, open_site, path, body, count):
+    _, clinic = open_site(site)
+    key, address = clinic.http.headers["Authorization"], clinic.http.base_url
+    head = f"POST {path} HTTP/1.1\r\nHost: a\r\nAuthorization: {key}\r\nContent-Length: {len(body)}"
+
+    async def call():
+        reader, writer = await asyncio.open_connection(address.host, address.port)
+        writer.write(f"{head}\r\n\r\n{body}".encode())
+        try:
+            return await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 3)
+        except TimeoutError:
+            return b"waiting"
+        finally:
+            writer.close()
+
+    async def crowd():
+        return await asyncio.gather(*(call() for _ in range(count)))
+
+    with site.database() as database, database.writing() as session:
+        if not database.is_sqlite:
+            session.connection().exec_driver_sql("LOCK predictions")
+        heads = asyncio.run(crowd())
+
+    seen = Counter((b" 503 " in each and b"retry-after" in each) or each for each in heads)
+    assert set(seen) == {True, b"waiting"}
+    assert seen[True] > 500
+    time.sleep(3)
+    ok(clinic.predict())
+
+
+@any_backend
+def test_input_past_a_limit_is_refused_quickly_under_a_memory_cap(site, open_site):
+    server, clinic = open_site(site, prefix=("prlimit", f"--data={2 * 2**30}"))
+    too_many = limits.MAX_CATEGORIES + 1
+    files = {
+        "upload": lambda: bytes(201 * 2**20),
+        "unpacked": lambda: gzip.compress(b"x,diagnosis\n") + gzip.compress(b"1,a\n" * 2**24) * 160,
+        "rows": lambda: b"x,diagnosis\n" + b"1,a\n2,b\n" * (limits.MAX_ROWS // 2 + 1),
+        "columns": lambda: b"\n".join(
+            b",".join([first] + [b"%s%d" % (cell, n) for n in range(limits.MAX_COLUMNS)])
+            for first, cell in [(b"diagnosis", b"c"), (b"a", b"1"), (b"b", b"2")]
+        ),
+        "classes": lambda: (
+            b"x,diagnosis\n"
+            + b"".join(b"%d,c%d\n" % (n, n % (limits.MAX_CLASSES + 1)) for n in range(5000))
+        ),
+        "categories": lambda: (
+            b"x,diagnosis\n"
+            + b"".join(b"k%d,c%d\n" % (n % too_many, n % 2) for n in range(10 * too_many))
+        ),
+    }
+    post = clinic.http.post
+    attempts = {name: lambda make=make: clinic.register(make()) for name, make in files.items()} | {
+        "body": lambda: post(f"{PREDICT}/batch", content=bytes(33 * 2**20)),
+        "batch": lambda: post(f"{PREDICT}/batch", content=b'{"cases":[%s{}]}' % (b"{}," * 10**7)),
+        "nesting": lambda: post(f"{PREDICT}/batch", content=b'{"cases":' + b"[" * 10**7),
+        "nested order": lambda: post(
+            "/v1/admin/keys", content=b"[" * 10**6, headers={"Content-Type": "application/json"}
+        ),
+        "nested bundle": lambda: post(f"{PREDICT}/fhir", content=b'{"entry":' + b"[" * 10**6),
+        "members": lambda: clinic.submit(params={"n_members": 10**9}),
+    }
+
+    for name, attempt in attempts.items():
+        started = time.monotonic()
+        response = attempt()
+        seconds = time.monotonic() - started
+        print(f"{name}: {response.status_code} in {seconds:.1f} s: {response.text[:200]}")
+        assert 400 <= response.status_code < 500, name
+        assert seconds < 10, name
+
+    print(re.search("VmHWM.*", Path(f"/proc/{server.pid}/status").read_text())[0])
+    ok(clinic.predict())
+
+
+def test_generated_requests_find_no_crash_and_no_mismatch(site, open_site):
+    server, clinic = open_site(site)
+    # Real names, so that requests get past the look-up; and nothing that removes them.
+    (site.home / "schemathesis.toml").write_text(
+        '[parameters]\n"path.name" = "liver"\n"path.version" = 1\n'
+    )
+    checks = ["not_a_server_error", "status_code_conformance", "content_type_conformance"]
+    command = [
+        *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.address}/openapi.json"),
+        *("--header", f"Authorization: {clinic.http.headers['Authorization']}"),
+        *("--checks", ",".join([*checks, "response_schema_conformance", "ignored_auth"])),
+        *("--phases", "examples,coverage,fuzzing", "--exclude-method", "DELETE"),
+        *("--max-examples", "50", "--seed", "0", "--suppress-health-check", "all"),
+    ]
+
+    result = subprocess.run(command, cwd=site.home, capture_output=True, text=True)
+
+    print(result.stdout[-3000:])
+    assert result.returncode == 0, result.stdout
