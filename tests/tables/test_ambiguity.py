@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from concilium.tables.case_files import read_cases
+
 SETTLED = [
     ("<0.37", "columns.x.censored", {"columns": {"x": {"censored": "limit"}}}, 0.37),
     ("≥ 917", "columns.x.censored", {"columns": {"x": {"censored": "missing"}}}, np.nan),
@@ -61,7 +63,9 @@ def test_no_header(files):
 
 def test_numbers_are_fair_names_beside_the_target(files):
     rows = files.table(**{"450": [1, 2], "550": [3, 4], "650": [5, 6]})
-    assert len(files.prepare(rows).dataset.schema.features) == 4
+    schema = files.prepare(rows, ignore=["noise"]).dataset.schema
+    [case] = read_cases(b"450,550,650\n1,3,5\n", schema)
+    assert case.features == {"450": 1, "550": 3, "650": 5}
 
 
 def test_duplicate_headers(files):

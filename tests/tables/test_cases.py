@@ -14,7 +14,7 @@ from concilium.tables.schema import Feature
 ENCODER = CaseEncoder(
     [
         Feature(name="albumin", type="number", min=20, max=60, limits=(0, 500), unit="g/l"),
-        Feature(name="glucose", type="number", min=40, max=200, missing_values=["0"]),
+        Feature(name="glucose", type="number", min=40, max=200, missing_values=["0", "99.90"]),
         Feature(name="stage", type="category", categories=["007", "1", "Late", "true"]),
     ],
     unused=["ward"],
@@ -46,7 +46,7 @@ def test_a_case_sensitive_category():
         CaseEncoder([gene]).encode({"g": "aa"})
 
 
-@pytest.mark.parametrize(("name", "value"), [("stage", None), ("glucose", 0.0), ("glucose", 0)])
+@pytest.mark.parametrize(("name", "value"), [("stage", None), ("glucose", 99.9), ("glucose", 0)])
 def test_missing_is_answered_with_a_notice(name, value):
     row, [notice] = ENCODER.encode(CASE | {name: value})
     assert math.isnan(row[list(CASE).index(name)])

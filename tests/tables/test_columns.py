@@ -33,6 +33,13 @@ def test_numbers_read_as_categories_are_never_so_silently(files):
     assert ("read_as_categories", "x") in files.warnings(files.table(x=["007", "012"]))
 
 
+def test_declarations_mean_the_same_among_categories(files):
+    rows = files.table(x=["5 mg", "none", "007", "7.0", "Not done."])
+    columns = {"x": {"unit": "mg", "missing_values": [7, "not done"]}}
+    feature = files.prepare(rows, columns=columns).dataset.schema.features[1]
+    assert feature.categories == ["5 mg", "007", "none"]
+
+
 def test_genotypes_can_be_kept_apart(files):
     rows = files.table(gene=["AA", "Aa", "aa"])
     assert ("merged_case", "gene") in files.warnings(rows)
@@ -57,7 +64,7 @@ def test_genotypes_can_be_kept_apart(files):
         ("comment", ["called back", "no show", *[""] * 30], "free_text"),
         ("x", [3], "constant"),
         ("x", ["yes", ""], "constant"),
-        ("x", ["", "NA"], "empty"),
+        ("x", ["", "NA", "\x85", "\x01"], "empty"),
     ],
 )
 def test_left_out(files, name, cells, reason):

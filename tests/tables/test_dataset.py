@@ -39,6 +39,14 @@ def test_groups(files):
     assert files.prepare(rows, patient="who").dataset.groups.tolist() == [0, 1, 0, 2, 2, 2]
 
 
+def test_rows_identical_by_chance_are_different_patients(files):
+    rows = files.table(200, noise=[0, 1, 1], x=[0, 0, 1, 1, 1])
+    assert len(set(files.prepare(rows).dataset.groups)) == 200
+    assert list(files.warnings(rows)) == [("coarse_features", None)]
+    header, *body = files.table(20, x=[at / 3 for at in range(20)])
+    assert len(set(files.prepare([header, *body * 10]).dataset.groups)) == 20
+
+
 def test_another_site_is_recoded_for_the_model(files):
     home = files.table(target=[*"abc"], sex=["f", "m"], stage=[1, 2, 3], dose=[0, 5], lab=[1, 2])
     columns = {"stage": {"type": "category"}, "dose": {"missing_values": [9]}}

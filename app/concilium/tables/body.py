@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,21 @@ from concilium.tables.spelling import counted, tidy
 
 # Python's strings take several times the room of a Series, so they are handed over in batches.
 _BATCH_CELLS = 50_000
+# Adjacent columns are parsed together: few calls for a wide table, little memory for a long one.
+_BLOCK_CELLS = 500_000
+
+NO_ROWS = "The file has a header and no rows."
 
 
-def read_body(
-    text: Text, header: Row, options: ReadOptions
-) -> tuple[Cells, NDArray[np.uint32], Ints]:
-    """The distinct texts, each cell's place among them as (columns, rows), and the row numbers."""
+class Body(NamedTuple):
+    """`places` is (columns, rows): each cell's place among its column's `cells`."""
+
+    cells: list[Cells]
+    places: NDArray[np.uint32]
+    row_numbers: Ints
+
+
+def read_body(text: Text, header: Row, options: ReadOptions) -> Body:
     width = len(header.cells)
     numbers: list[int] = []
     batches: list[pl.Series] = []
@@ -35,11 +45,25 @@ def read_body(
             batches.append(pl.Series(cells, dtype=pl.String))
             cells = []
     _check_size(len(numbers), width)
-    flat = pl.concat([*batches, pl.Series(cells, dtype=pl.String)])
-    texts = flat.unique()
-    index = flat.replace_strict(texts, np.arange(len(texts), dtype=np.uint32)).to_numpy()
-    by_column = np.ascontiguousarray(index.reshape(-1, width).T, dtype=np.uint32)
-    return Cells.parse(texts), by_column, np.array(numbers, dtype=np.int64)
+    if not numbers:
+        raise InvalidInput(NO_ROWS)
+    flat = pl.concat([*batches, pl.Series(cells, dtype=pl.String)], rechunk=True)
+    del batches
+    return _by_column(flat, width, np.array(numbers, dtype=np.int64))
+
+
+def _by_column(flat: pl.Series, width: int, numbers: Ints) -> Body:
+    body = Body([], np.empty((width, len(numbers)), dtype=np.uint32), numbers)
+    starts = np.arange(0, len(flat), width, dtype=np.uint32)
+    together = max(1, _BLOCK_CELLS // len(numbers))
+    for first in range(0, width, together):
+        columns = np.arange(first, min(first + together, width), dtype=np.uint32)
+        block = flat.gather((columns[:, None] + starts).ravel())
+        texts = block.unique()
+        places = block.replace_strict(texts, np.arange(len(texts), dtype=np.uint32))
+        body.places[columns] = places.to_numpy().reshape(len(columns), -1)
+        body.cells.extend([Cells.parse(texts)] * len(columns))
+    return body
 
 
 def _check_size(rows: int, width: int) -> None:

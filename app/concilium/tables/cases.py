@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import NamedTuple
 
@@ -99,6 +100,9 @@ class _NumberField(_Field):
         super().__init__(feature, describe_limits(feature))
         self._lowest, self._highest = accepted_range(feature)
         self._usual = usual_range(feature)
+        for code in feature.missing_values or ():
+            with suppress(ValueError):  # "99.90" is the number 99.9 too
+                self._missing_codes.add(fold(str(float(code))))
         if not self._missing_codes:
             self.low = max(self._lowest, self._usual[0])
             self.high = min(self._highest, self._usual[1])

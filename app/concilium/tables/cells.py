@@ -1,4 +1,4 @@
-"""What the text of a cell could mean. Worked out once for each distinct text in a file."""
+"""What the text of a cell could mean. Worked out once for each distinct text."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,7 +17,9 @@ MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "?", "\
 COMPARATOR = r"^(<=?|>=?|≤|≥)\s*"
 WITH_UNIT = r"^-?\d[\d.,]*\s?([%°µμ\p{L}][\p{L}/%²]*)$"
 
-_PADDING = " \t\r\n\x00\x1a\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+# Control characters, and every kind of space and invisible mark.
+_PADDING = "".join(map(chr, [*range(0x21), *range(0x2000, 0x200C), 0x200E, 0x200F, 0x2028, 0x2029]))
+_PADDING += "\x7f\x85\xa0\u1680\u202f\u205f\u2060\u3000\ufeff"
 # Full-width digits and signs, and the minus sign and dash of typeset text.
 _ASCII = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"}
 _ASCII |= {"\u2212": "-", "\u2013": "-"}

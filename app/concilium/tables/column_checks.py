@@ -46,34 +46,38 @@ def check_leaks(aurocs: dict[str, float]) -> Iterator[Notice]:
 
 
 def _missing_code(column: Coded) -> str | None:
-    if column.feature.type != "number" or len(column.levels) < 3:
+    levels = column.levels
+    if column.feature.type != "number" or len(levels) < 3:
         return None
-    code = _odd_end(column.levels)
-    if code is None:
-        return None
-    rows = int((column.places == np.searchsorted(column.levels, code)).sum())
-    if (rows == 1 and 0 < code < 888) or (code == 0 and rows > len(column.places) / 2):
+    lows, highs = (int((column.places == place).sum()) for place in (0, len(levels) - 1))
+    found = []
+    if _is_low_code(levels, lows / len(column.places)):
+        found.append(f"{levels[0]:g} in {counted(lows, 'row')}")
+    if _is_high_code(levels, highs):
+        found.append(f"{levels[-1]:g} in {counted(highs, 'row')}")
+    if not found:
         return None
     return (
-        f"is {code:g} in {counted(rows, 'row')}, far from its other values. If that stands for "
+        f"is {' and '.join(found)}, far from its other values. If that stands for "
         f"'not measured', list it in `columns.{column.feature.name}.missing_values`."
     )
 
 
-def _odd_end(levels: Floats) -> float | None:
-    """The lowest or highest value, if it is a customary code and stands apart from the rest."""
-    low, high = float(levels[0]), float(levels[-1])
-    if high in _HIGH_CODES and high > (2 if high == 9 else 1.4) * levels[-2] > 0:
-        return high
-    if low in _LOW_CODES and levels[1] >= 0 and (low < -1 or len(levels) > 5):
-        return low
-    if low == 0 and len(levels) > 15:
-        middle = len(levels) // 2
-        step = (levels[middle] - levels[1]) / (middle - 1)
-        # Zero is an honest end for a rate or a count, whose values run right down to it.
-        if levels[1] > 4.5 * step and levels[1] >= min(5, levels[middle] / 4):
-            return low
-    return None
+def _is_high_code(levels: Floats, rows: int) -> bool:
+    high = levels[-1]
+    apart = high > (2 if high == 9 else 1.4) * levels[-2] > 0
+    return bool(high in _HIGH_CODES and apart and (rows > 1 or high >= 888))
+
+
+def _is_low_code(levels: Floats, share: float) -> bool:
+    if levels[0] in _LOW_CODES:
+        return bool(levels[1] >= 0 and (levels[0] < -1 or len(levels) > 5))
+    if levels[0] != 0 or len(levels) <= 15 or share > 0.5:
+        return False
+    middle = len(levels) // 2
+    step = (levels[middle] - levels[1]) / (middle - 1)
+    # Zero is an honest end for a rate or a count, whose values run right down to it.
+    return bool(levels[1] > 4.5 * step and levels[1] >= min(5, levels[middle] / 4))
 
 
 def _missing_with_label(column: Coded, y: Ints, classes: list[str]) -> str | None:

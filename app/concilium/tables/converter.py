@@ -94,6 +94,8 @@ def _parquet(content: bytes, limits: dict[str, int]) -> dict[str, bytes]:
             column = STORED_NUMBER + column.cast(pl.String)
         elif kind.is_nested():
             column = pl.struct(column).struct.json_encode()
+        elif kind == pl.Duration:
+            column = column.dt.total_days(fractional=True).cast(pl.String) + " days"
         elif kind.is_temporal():
             column = column.dt.to_string("iso")
         return column.cast(pl.String).alias(name)

@@ -43,17 +43,27 @@ class Dataset:
     @cached_property
     def groups(self) -> Ints:
         """Rows that must share a fold: a patient's where declared, otherwise identical ones."""
+        if self.patients is None and self.coarse:
+            return np.arange(len(self.y))
         keys = self.row_keys if self.patients is None else self.patients
         return np.unique(keys, return_inverse=True)[1].astype(np.int64)
 
     @cached_property
+    def coarse(self) -> bool:
+        """Whether most rows would be identical by chance, as with a few yes-or-no features.
+
+        Such rows are different patients, and keeping them together would leave too few groups.
+        """
+        few = len(self.y) / 4
+        if len(np.unique(self.row_keys)) > few:
+            return False
+        shuffled = np.random.default_rng(0).permuted(self.X, axis=0)
+        return len(np.unique(_row_keys(shuffled))) <= few
+
+    @cached_property
     def row_keys(self) -> NDArray[np.uint64]:
         """A hash of each row's feature values, comparable between datasets of one schema."""
-        keys = np.zeros(len(self.y), dtype=np.uint64)
-        for column in self.X.T:
-            # Adding zero turns -0.0 into 0.0; NaN, too, has several bit patterns.
-            keys = _mix(keys ^ np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64))
-        return keys
+        return _row_keys(self.X)
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -123,6 +133,14 @@ class Dataset:
             "constants": [f.model_dump(exclude_none=True) for f in self._constants().features],
             "patients": None if self.patients is None else list(map(str, self.patients)),
         }
+
+
+def _row_keys(X: Floats) -> NDArray[np.uint64]:
+    keys = np.zeros(len(X), dtype=np.uint64)
+    for column in X.T:
+        # Adding zero turns -0.0 into 0.0; NaN, too, has several bit patterns.
+        keys = _mix(keys ^ np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64))
+    return keys
 
 
 def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

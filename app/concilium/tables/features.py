@@ -50,8 +50,8 @@ def code_column(column: Column, kind: FeatureType, options: ColumnOptions, mark:
         known = by_text[column.present]
         span = {"min": known.min(), "max": known.max()} if len(known) else {}
         feature = Feature(**described, **span)
-    levels = np.unique(by_text[column.present])
-    places = np.where(column.present, np.searchsorted(levels, by_text), -1).astype(np.int32)
+    places = np.full(len(by_text), -1, dtype=np.int32)
+    levels, places[column.present] = np.unique(by_text[column.present], return_inverse=True)
     return Coded(feature, levels, places[column.index])
 
 

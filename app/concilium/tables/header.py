@@ -97,6 +97,8 @@ def _filled(row: Row) -> int:
 
 def _holds_values(header: Row, head: list[Row], wanted: set[str]) -> bool:
     """Whether a third of its cells are numbers or come again in their column."""
+    if names_in(header, wanted) == len(wanted) > 1:
+        return False
     others = [row.cells for row in head if row.cells != header.cells]
     cells = {at: cell for at, cell in enumerate(header.cells) if cell.strip()}
     again = {at for row in others for at, cell in enumerate(row) if cells.get(at) == cell}

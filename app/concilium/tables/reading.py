@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from concilium.errors import InvalidInput
 from concilium.tables import limits
-from concilium.tables.body import read_body
+from concilium.tables.body import NO_ROWS, read_body
 from concilium.tables.cells import Kind
 from concilium.tables.containers import convert, format_of, gunzip
 from concilium.tables.delimited import Row, Text, detect_delimiter, detect_encoding, names_in
@@ -21,10 +23,11 @@ def read_table(content: bytes, wanted: Sequence[str], options: ReadOptions) -> T
     header = find_header(text, wanted, options.header_row)
     names = column_names(header)
     cells, index, numbers = read_body(text, header, options)
-    filled = (cells.kind != Kind.BLANK)[index]
+    kinds = np.array([own.kind[places] for own, places in zip(cells, index, strict=True)])
+    filled = kinds != Kind.BLANK
     rows, columns = filled.any(axis=0), filled.any(axis=1)
     if not rows.any():
-        raise InvalidInput("The file has a header and no rows.")
+        raise InvalidInput(NO_ROWS)
     places = {name or unnamed(at): at for at, name in enumerate(names) if name or columns[at]}
     limits.check_limit(len(places), limits.MAX_COLUMNS, "columns")
     if reading.format == "parquet":

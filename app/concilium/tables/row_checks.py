@@ -10,10 +10,15 @@ from concilium.tables.spelling import counted
 
 _RARE = 20
 _EVENTS_A_FEATURE = 10
+_COARSE = Notice(
+    code="coarse_features",
+    message="The features have so few values that most rows have duplicates, some perhaps with "
+    "conflicting labels, by chance. They count as different patients unless `patient` is set.",
+)
 
 
 def check_rows(dataset: Dataset) -> Iterator[Notice]:
-    yield from _repeats(dataset)
+    yield from [_COARSE] if dataset.coarse else _repeats(dataset)
     yield from _rare_classes(dataset)
     yield from _few_events(dataset)
 

@@ -41,6 +41,8 @@ def select_features(
             name=name, role=role, missing=missing, distinct=column.distinct
         )
         if role == "feature" and (kind := _type_of(column, options, table, selection)):
+            if kind == "category" and options.unit:  # `5 mg` keeps its unit as a category
+                column = as_declared(table.column(name), options.model_copy(update={"type": kind}))
             typed.append((column, kind, options))
     numbers = [column for column, kind, _ in typed if kind == "number"]
     selection.decimal = mark or decimal_mark(numbers, table.reading.delimiter)

@@ -15,7 +15,7 @@ from concilium.tables.cells import Cells, Kind
 from concilium.tables.header import no_such_column
 from concilium.tables.review import Reading
 from concilium.tables.schema import Notice
-from concilium.tables.spelling import match_names
+from concilium.tables.spelling import fold, match_names
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,12 @@ class Column:
         declared = Cells.parse(pl.Series(codes, dtype=pl.String))
         numbers = np.where(np.isnan(declared.point), declared.comma, declared.point)
         own = np.where(np.isnan(self.cells.point), self.cells.comma, self.cells.point)
-        words = declared.text.str.to_lowercase().to_list()
-        coded = self.cells.text.str.to_lowercase().is_in(words).to_numpy() | np.isin(own, numbers)
+        plain = self.cells.kind == Kind.NUMBER
+        coded = plain & np.isin(own, numbers)
+        keys = set(map(fold, codes))
+        spelt = ~plain | (np.abs(self.cells.point - self.cells.comma) > 0)
+        texts = self.cells.text.filter(spelt)
+        coded[spelt] |= np.array([fold(text) in keys for text in texts], dtype=bool)
         return replace(self, present=self.present & ~coded)
 
     def short_texts(self) -> list[str]:
@@ -76,11 +80,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """`index` is (columns, rows), and points into the file's distinct `cells`."""
+    """`index` is (columns, rows), and points into each column's `cells`."""
 
     places: dict[str, int]
     unnamed: frozenset[str]
-    cells: Cells
+    cells: list[Cells]
     index: NDArray[np.uint32]
     row_numbers: Ints
     reading: Reading
@@ -95,10 +99,9 @@ class Table:
         return [own[name] for name in names]
 
     def column(self, name: str) -> Column:
-        used, index, counts = np.unique(
-            self.index[self.places[name]], return_inverse=True, return_counts=True
-        )
-        cells = self.cells.take(used.astype(np.int64))
+        at = self.places[name]
+        used, index, counts = np.unique(self.index[at], return_inverse=True, return_counts=True)
+        cells = self.cells[at].take(used.astype(np.int64))
         present = cells.kind > Kind.MISSING
         return Column(name, cells, counts, present, index.astype(np.int32), self.row_numbers)
 
