@@ -6,6 +6,7 @@ from concilium.storage.rows import Base
 from tests.support.clinic import bearer, ok
 
 OPEN = {"/healthz", "/readyz"}
+ANSWERING = ("/v1/models", "/cds-services")
 
 
 def operations(clinic):
@@ -29,8 +30,8 @@ def test_every_route_refuses_the_wrong_key(clinic):
 
         assert [status(key) for key in ("", "cnc_guess", revoked["key"])] == [401] * 3, path
         assert (status(monitor) == 403) == (path != "/metrics"), path
-        assert (status(predict) == 403) == (not path.startswith("/v1/models")), path
-        assert (status(elsewhere) == 403) == (path != "/v1/models"), path
+        assert (status(predict) == 403) == (not path.startswith(ANSWERING)), path
+        assert (status(elsewhere) == 403) == (path not in ANSWERING), path
 
 
 def test_a_limited_key_sees_only_its_models(served):

@@ -7,27 +7,34 @@ by path, so that no route can forget it and no stranger's body is read.
 import re
 import secrets
 import time
+from collections.abc import Awaitable
 
 import structlog
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from concilium.api.context import Context
 from concilium.api.metrics import request_series
-from concilium.api.problems import problem_response
+from concilium.api.problems import FHIR_SUFFIX, problem_response
+from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
 from concilium.errors import NotFound, Unauthenticated
-from concilium.services.keys import Role
+from concilium.services.keys import Key, Role
 
 MEGABYTE = 2**20
 _PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _ROLES: dict[str, tuple[Role, ...]] = {
     "/v1/models": ("admin", "predict"),
+    CDS_PATH: ("admin", "predict"),
     "/v1/": ("admin",),
     "/metrics": ("admin", "monitor"),
 }
+# Calls here change nothing that a process remembers.
+_ANSWERING = ("/v1/models", CDS_PATH)
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
@@ -44,10 +51,24 @@ class Gateway:
         self._app = app
         self._context = context
         self._log = structlog.get_logger().bind()
+        # Around the whole exchange, since a preflight has no key and a refusal must be readable.
+        self._for_browsers = CORSMiddleware(
+            self._exchange,
+            allow_origins=context.services.settings.cds_origins.replace(",", " ").split(),
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
+            expose_headers=["X-Request-Id"],
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+        elif scope["path"].startswith(CDS_PATH):
+            await self._for_browsers(scope, receive, send)
+        else:
+            await self._exchange(scope, receive, send)
+
+    async def _exchange(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
         headers: dict[bytes, bytes] = dict(scope["headers"])
         request_id = headers.get(b"x-request-id", b"")
@@ -60,7 +81,7 @@ class Gateway:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", request_id)]
-                if scope["method"] != "GET" and not scope["path"].startswith("/v1/models"):
+                if scope["method"] != "GET" and not scope["path"].startswith(_ANSWERING):
                     # Whoever changed something sees the change in their very next request.
                     self._context.recent.forget()
             await send(message)
@@ -71,7 +92,7 @@ class Gateway:
         except ClientDisconnect:
             status = 499
         except Exception as error:
-            response = problem_response(error, request_id.decode())
+            response = problem_response(error, request_id.decode(), scope["path"])
             if not status:
                 await response(scope, receive, stamped)
         self._observe(scope, request_id.decode(), status, time.perf_counter() - started)
@@ -81,10 +102,15 @@ class Gateway:
             scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
             if scheme.lower() != b"bearer":
                 raise Unauthenticated("Send a key in the header Authorization: Bearer KEY.")
-            scope["auth"] = await self._context.recent.key(secret.strip().decode("latin-1"))
+            scope["auth"] = await self._identify(secret.strip().decode("latin-1"), scope["path"])
             scope["auth"].require_role(*roles)
         if "\0" in scope["path"]:
             raise NotFound("No name holds a NUL character.")
+
+    def _identify(self, secret: str, path: str) -> Awaitable[Key]:
+        if "." in secret and path.startswith(CDS_PATH):  # A signed token has dots; a key has none.
+            return run_in_threadpool(self._context.services.tokens.authenticate, secret, path)
+        return self._context.recent.key(secret)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
@@ -114,6 +140,8 @@ class Gateway:
     def _megabytes_allowed(self, path: str) -> int:
         if path.endswith(("/datasets", "/file")):
             return self._context.services.settings.max_upload_mb
+        if path.endswith(FHIR_SUFFIX) or (path.startswith(CDS_PATH) and path.count("/") == 2):
+            return 16
         return 32 if path.endswith("/batch") else 1
 
     def _observe(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:

@@ -6,11 +6,14 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from concilium.api.gateway import roles_for
-from concilium.api.problems import MEDIA_TYPE, Problem
+from concilium.api.problems import FHIR_MEDIA_TYPE, FHIR_SUFFIX, MEDIA_TYPE, Problem
 from concilium.diagnosis.methods import METHODS
 
 _SCHEMAS = "#/components/schemas/"
 _PROBLEM = {"content": {MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}}}
+_OUTCOME = {
+    "content": {FHIR_MEDIA_TYPE: {"schema": {"title": "OperationOutcome", "type": "object"}}}
+}
 _TRAIN_EXAMPLES = [
     {"dataset": "liver"},
     {"dataset": "liver", "method": "bagging", "params": {"n_members": 100}, "promote": True},
@@ -22,11 +25,12 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     _describe_parameters(components["schemas"])
     for path, operations in document["paths"].items():
+        error = _OUTCOME if path.endswith(FHIR_SUFFIX) else _PROBLEM
         for operation in operations.values():
             operation["security"] = [{"key": []}] if roles_for(path) else []
             operation["responses"].pop("422", None)
-            operation["responses"]["4XX"] = _PROBLEM | {"description": "Refused; see `detail`."}
-            operation["responses"]["503"] = _PROBLEM | {"description": "Try again later."}
+            operation["responses"]["4XX"] = error | {"description": "Refused, with the reason."}
+            operation["responses"]["503"] = error | {"description": "Try again later."}
     return document
 
 

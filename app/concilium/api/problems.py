@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document."""
+"""Every error as an RFC 9457 problem document, or for a FHIR client as an OperationOutcome."""
 
 import json
 from http import HTTPStatus
@@ -11,9 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from concilium import errors
+from concilium.ehr.operation_outcome import operation_outcome
 from concilium.services.parsing import invalid_input
 
 MEDIA_TYPE = "application/problem+json"
+FHIR_MEDIA_TYPE = "application/fhir+json"
+FHIR_SUFFIX = "/predict/fhir"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 log = structlog.get_logger()
@@ -38,7 +41,7 @@ def problem_of(error: errors.ConciliumError) -> dict[str, Any]:
     )
 
 
-def problem_response(error: Exception, request_id: str) -> Response:
+def problem_response(error: Exception, request_id: str, path: str) -> Response:
     headers: dict[str, str] = {}
     if isinstance(error, RequestValidationError):
         error = _invalid_request(error)
@@ -51,7 +54,10 @@ def problem_response(error: Exception, request_id: str) -> Response:
         log.error("unexpected error", request_id=request_id, exc_info=error)
         problem = _problem(500, "An unexpected error. The server's log has this request's id.")
     status = problem["status"]
-    return Response(json.dumps(problem), status, headers | _HEADERS.get(status, {}), MEDIA_TYPE)
+    headers |= _HEADERS.get(status, {})
+    if path.endswith(FHIR_SUFFIX):
+        return Response(json.dumps(operation_outcome(problem)), status, headers, FHIR_MEDIA_TYPE)
+    return Response(json.dumps(problem), status, headers, MEDIA_TYPE)
 
 
 def _problem(status: int, detail: str, kind: str = "about:blank") -> dict[str, Any]:

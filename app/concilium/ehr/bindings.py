@@ -46,7 +46,7 @@ class Binding(_Part):
         {}, max_length=50, description="From each accepted UCUM code to the training unit."
     )
     unit: Text | None = Field(None, description="The training unit. By default, the column's.")
-    max_age_days: Annotated[Factor, Field(le=100_000)] | None = None
+    max_age_days: Factor | None = None
     values: dict[Text, Value] = Field(
         {}, max_length=1000, description="From each code in the record to the model's value."
     )
@@ -62,7 +62,7 @@ class Binding(_Part):
             raise ValueError("give one of loinc, patient and conditions, or declare it optional")
         if self.tests:
             self._check_observation()
-        elif self.units or self.panels or self.max_age_days:
+        elif sources and (self.units or self.panels or self.max_age_days):
             raise ValueError("units, panels and max_age_days go with loinc")
         if self.patient == "sex" and not set(self.values) <= set(SEXES):
             raise ValueError("the keys of values are female, male and other")
@@ -85,10 +85,9 @@ class Binding(_Part):
         return [f"{LOINC}|{code}" for code in self.loinc] + self.codes
 
     @property
-    def searched(self) -> list[str]:
-        """The codes that a search must name, since it does not look inside panels."""
+    def panel_codes(self) -> list[str]:
         panels = self.panels or (_PRESSURE_PANELS if _PRESSURES & set(self.loinc) else [])
-        return self.tests + [f"{LOINC}|{code}" for code in panels]
+        return [f"{LOINC}|{code}" for code in panels]
 
     @property
     def outputs(self) -> dict[str, Value]:
@@ -103,7 +102,7 @@ class Binding(_Part):
     def misfit(self, feature: Feature) -> str | None:
         """Why this binding would give the feature values that are wrong for it."""
         name, unit = feature.name, feature.unit
-        if (self.units or self.patient == "age") and feature.type != "number":
+        if ((self.tests and self.units) or self.patient == "age") and feature.type != "number":
             return f"'{name}' is a category, but its binding gives a number."
         if unit and self.unit and fold(unit) != fold(self.unit):
             return f"'{name}' is in {unit}, but its binding converts to {self.unit}."

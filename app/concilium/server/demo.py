@@ -1,10 +1,11 @@
-"""`serve --demo`: a trained model, a key, and a call to paste."""
+"""`serve --demo`: trained models, a key, and calls to paste."""
 
 import json
 import shlex
 import sys
 
 from concilium.errors import Conflict
+from concilium.server import synthetic
 from concilium.services.container import Services
 from concilium.services.keys import KeyOrder
 from concilium.services.tasks import TrainOrder
@@ -16,25 +17,54 @@ from concilium.worker.child import execute
 NAME = "breast-cancer"
 TARGET = "diagnosis"
 ACTOR = "demo"
+KEY_NAME = "serve --demo"
+
+_Rows = list[dict[str, object]]
 
 
 def prepare_demo(settings: Settings, address: str) -> str:
-    """Train the model unless it is served already, and return what to tell the user."""
+    """Train the models unless they are served already, and return what to tell the user."""
     services = Services(settings)
     rows = _breast_cancer_rows()
-    if not any(model.name == NAME and model.version for model in services.versions.models()):
-        _train(services, rows)
-    key = services.keys.create(KeyOrder(name=ACTOR, role="admin"), ACTOR).key
-    case = json.dumps({"features": {k: v for k, v in rows[0].items() if k != TARGET}})
-    headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
-    call = shlex.join(["curl", "-s", f"{address}/v1/models/{NAME}/predict", *headers, "-d", case])
+    _prepare_models(services, rows)
+    key = _fresh_key(services)
+    case = {"features": {k: v for k, v in rows[0].items() if k != TARGET}}
     return (
         f"\nConcilium is serving the model '{NAME}'.\n\n"
-        f"Admin key: {key}\nConsole:   {address}/console\nAPI docs:  {address}/docs\n\n{call}\n"
+        f"Admin key: {key}\nConsole:   {address}/console\nAPI docs:  {address}/docs\n\n"
+        f"{_curl(f'{address}/v1/models/{NAME}/predict', key, case)}\n\n"
+        f"A CDS Hooks card from '{synthetic.NAME}', a small model on synthetic data:\n\n"
+        f"{_curl(f'{address}/cds-services/{synthetic.NAME}', key, synthetic.hook_call())}\n"
     )
 
 
-def _breast_cancer_rows() -> list[dict[str, object]]:
+def _fresh_key(services: Services) -> str:
+    """Earlier demos' keys were printed, so they must not stay valid."""
+    for key in services.keys.all():
+        if key.name == KEY_NAME and key.revoked_at is None:
+            services.keys.revoke(key.id, ACTOR)
+    return services.keys.create(KeyOrder(name=KEY_NAME, role="admin"), ACTOR).key
+
+
+def _curl(url: str, key: str, body: object) -> str:
+    headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
+    return shlex.join(["curl", "-s", url, *headers, "-d", json.dumps(body)])
+
+
+def _prepare_models(services: Services, rows: _Rows) -> None:
+    served = {model.name for model in services.versions.models() if model.version}
+    if NAME not in served:
+        options = DatasetOptions(target=TARGET, labels=Labels(normal=["benign"]))
+        _train(services, rows, options, TrainOrder(dataset=NAME, promote=True))
+    if synthetic.NAME not in served:
+        params = {"n_members": 15, "member": "logistic"}
+        order = TrainOrder(dataset=synthetic.NAME, method="bagging", params=params, promote=True)
+        _train(services, synthetic.rows(), synthetic.OPTIONS, order)
+    if synthetic.NAME not in services.bindings.served():
+        services.bindings.put(synthetic.NAME, synthetic.BINDINGS, ACTOR)
+
+
+def _breast_cancer_rows() -> _Rows:
     from sklearn.datasets import load_breast_cancer  # Slow to import, and only the demo needs it.
 
     table = load_breast_cancer()
@@ -45,11 +75,11 @@ def _breast_cancer_rows() -> list[dict[str, object]]:
     ]
 
 
-def _train(services: Services, rows: list[dict[str, object]]) -> None:
-    print(f"Training the model '{NAME}'. The first run also compiles.", file=sys.stderr, flush=True)
-    options = DatasetOptions(target=TARGET, labels=Labels(normal=["benign"]))
-    services.datasets.register(NAME, write_csv(rows), options, ACTOR)
-    job = services.jobs.train(NAME, TrainOrder(dataset=NAME, promote=True), ACTOR)
+def _train(services: Services, rows: _Rows, options: DatasetOptions, order: TrainOrder) -> None:
+    name = order.dataset
+    print(f"Training the model '{name}'. The first run also compiles.", file=sys.stderr, flush=True)
+    services.datasets.register(name, write_csv(rows), options, ACTOR)
+    job = services.jobs.train(name, order, ACTOR)
     execute(services, job.id)
     if error := services.jobs.get(job.id).error:
         raise Conflict(f"The demo's model could not be trained. {error}")

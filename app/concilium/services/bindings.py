@@ -15,6 +15,7 @@ from concilium.tables.spelling import nearest
 
 FORMAT = 1
 MOST_GAPS_SHOWN = 10
+_BOUND = sa.select(ModelRow, BindingsRow.document).join(BindingsRow)
 
 
 def bindings_of(session: Session, model: str) -> Bindings | None:
@@ -36,22 +37,24 @@ class ModelBindings:
         self._database = database
 
     def get(self, name: str) -> Bindings:
-        with self._database.reading() as session:
-            find_model(session, name)
-            if bindings := bindings_of(session, name):
-                return bindings
-        raise NotFound(f"Model '{name}' has no bindings. An admin can set them.")
+        return self.with_served_version(name)[0]
 
-    def served(self) -> dict[str, tuple[Bindings, Schema]]:
-        """Every model that is both bound and served, by name."""
-        query = sa.select(ModelRow, BindingsRow.document).join(BindingsRow).order_by(ModelRow.name)
+    def with_served_version(self, name: str) -> tuple[Bindings, int | None]:
+        """Read in one statement, so that the two belong together."""
+        with self._database.reading() as session:
+            found = session.execute(_BOUND.where(ModelRow.name == name)).first()
+            if found is None:
+                find_model(session, name)
+                raise NotFound(f"Model '{name}' has no bindings. An admin can set them.")
+            model, document = found
+            return Bindings.model_validate(document), model.served_version
+
+    def served(self) -> dict[str, Bindings]:
+        """Of every model that has a served version, by name."""
         with self._database.reading() as session:
             return {
-                model.name: (
-                    Bindings.model_validate(document),
-                    Schema(**find_version(session, model.name).schema),
-                )
-                for model, document in session.execute(query).all()
+                model.name: Bindings.model_validate(document)
+                for model, document in session.execute(_BOUND.order_by(ModelRow.name))
                 if model.served_version
             }
 

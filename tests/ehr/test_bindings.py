@@ -1,0 +1,106 @@
+import json
+
+import pytest
+import structlog
+from typer.testing import CliRunner
+
+from concilium.cli import bindings as commands
+from concilium.ehr.bindings import Bindings
+from concilium.tables.schema import Feature, Schema
+from tests.ehr.records import BINDINGS, FEATURES, assess, bind, bundle, ill, table
+from tests.support.clinic import ok
+
+LAB = FEATURES["cholesterol"]
+QUICK = {"n_members": 2}
+
+
+def changed(**features):
+    return {"features": {k: v for k, v in (FEATURES | features).items() if v is not None}}
+
+
+@pytest.mark.parametrize(
+    ("bindings", "words"),
+    [
+        (changed(protein=None), "'protein' is neither bound nor declared optional"),
+        (changed(protien=LAB), "nearest name is 'protein'"),
+        (changed(protein={}), "declare it optional"),
+        (changed(protein=LAB | {"patient": "age"}), "give one of"),
+        (changed(protein=LAB | {"max_age_days": None}), "max_age_days"),
+        (changed(protein=LAB | {"units": {}}), "give units"),
+        (changed(protein=LAB | {"units": {"g/L": 0}}), "greater than 0"),
+        (changed(protein=LAB | {"units": {"g/L": True}}), "protein.units"),
+        (changed(protein=LAB | {"loinc": ["2885-2&x=1"]}), "protein.loinc"),
+        (changed(protein=LAB | {"max_age": 1}), "protein.max_age"),
+        (changed(sex={"patient": "sex"}), "'sex' accepts one of 'F', 'M'"),
+        (changed(sex=LAB), "'sex' is a category"),
+        (changed(obese=FEATURES["obese"] | {"values": {"present": "yes"}}), "present and absent"),
+        ({"features": {name: {"optional": True} for name in FEATURES}}, "No feature is bound"),
+        (BINDINGS | {"time_zone": "../nowhere"}, "time zone"),
+        (BINDINGS | {"eligibility": {"min_age": 50, "max_age": 40}}, "below min_age"),
+    ],
+)
+def test_faulty_bindings_are_refused_and_the_old_ones_stay(ward, bindings, words):
+    before = ok(ward.http.get("/v1/admin/models/heart/bindings"))
+
+    response = bind(ward, bindings)
+
+    assert response.status_code == 422
+    assert words in response.json()["detail"]
+    assert ok(ward.http.get("/v1/admin/models/heart/bindings")) == before == BINDINGS
+
+
+def test_a_factor_that_contradicts_the_columns_unit_is_a_gap():
+    def gaps(unit):
+        feature = Feature(name="x", type="number", unit=unit)
+        return Bindings(features={"x": LAB}).gaps(
+            Schema(target="y", classes=[], features=[feature])
+        )
+
+    assert gaps("mmol/L") == []
+    assert gaps("mg/dL") == ["'x' is in mg/dL, so the factor for mg/dL must be 1."]
+
+
+def test_bindings_can_cover_the_served_version_and_the_next_at_once(ward):
+    def train(content, unit):
+        ok(ward.register(content, "next", columns=json.dumps({"protein": {"unit": unit}})))
+        ward.train("next", dataset="next", params=QUICK)
+
+    def features_sent():
+        return ok(ward.http.get(f"/v1/admin/predictions/{ok(answer())['id']}"))["features"]
+
+    def answer(**query):
+        return assess(ward, bundle(*ill()), "next", **query)
+
+    train(table(40), "g/L")
+    ok(ward.promote(1, "next"))
+    assert ok(bind(ward, model="next"))["features"]["protein"]["unit"] == "g/L"
+    train(table(40).replace(b",F,", b",woman,").replace(b"age,", b"years,"), "mg/mL")
+
+    refusal = ward.promote(2, "next")
+    assert refusal.status_code == answer(version=2).status_code == 409
+    assert all(f"'{name}'" in refusal.json()["detail"] for name in ("years", "sex", "protein"))
+    assert bind(ward, changed(age=None, years=FEATURES["age"]), "next").status_code == 422
+
+    sex = {"patient": "sex", "values": {"female": "woman", "male": "M"}}
+    alternatives = {"sex": sex, "protein": FEATURES["protein"]}
+    ok(bind(ward, changed(years=FEATURES["age"]) | {"alternatives": alternatives}, "next"))
+    assert features_sent().items() >= {"age": 59, "sex": "F"}.items()
+    ok(ward.promote(2, "next"))
+    assert features_sent().items() >= {"years": 59, "sex": "woman"}.items()
+
+    assert ward.http.delete("/v1/admin/models/next/bindings").status_code == 204
+    assert answer().status_code == 404
+    assert ok(ward.http.get("/v1/admin/actions"))[0]["action"] == "bindings.delete"
+
+
+def test_the_command_line_shows_what_it_can_set(ward, monkeypatch, tmp_path):
+    monkeypatch.setenv("CONCILIUM_KEY", "unused")
+    monkeypatch.setattr("httpx2.Client", lambda **_: ward.http)
+    file = tmp_path / "bindings.json"
+
+    with structlog.testing.capture_logs():  # The server's would be mixed into the output.
+        file.write_text(CliRunner().invoke(commands.app, ["show", "heart"]).output, "utf-8-sig")
+        result = CliRunner().invoke(commands.app, ["set", "heart", str(file)])
+
+    assert json.loads(file.read_bytes()) == BINDINGS
+    assert result.output == "Bound 7 features of 'heart'.\n"
