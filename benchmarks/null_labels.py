@@ -18,17 +18,18 @@ from concilium.diagnosis.training import train
 from concilium.tables.dataset import Dataset
 from concilium.tables.registration import load_dataset
 
-TABLES = ("heart_cleveland", "hepatitis", "vertebral_column", "heart_failure")
+# On a smaller table, one shuffle's AUROC has a standard deviation near 0.08 by chance alone.
+TABLES = ("heart_cleveland", "vertebral_column", "mammographic_mass")
 VISITS = 3
 TOLERANCE = 0.05
 
 
 def variants(dataset: Dataset, seed: int) -> list[Dataset]:
-    """Shuffled labels; then each row as a patient's visits, declared and not."""
+    """Shuffled labels; then, shuffled anew, each row as a patient's visits, declared and not."""
     rng = np.random.default_rng(seed)
     shuffled = replace(dataset, y=rng.permutation(dataset.y))
     patients = np.arange(len(dataset.y)).repeat(VISITS)
-    visits = shuffled.take(patients)
+    visits = replace(dataset, y=rng.permutation(dataset.y)).take(patients)
     # Visits differ a little, or they would share a fold for being identical.
     numbers = np.array([feature.type == "number" for feature in dataset.schema.features])
     visits = replace(visits, X=visits.X * (1 + numbers * rng.normal(0, 1e-4, visits.X.shape)))
