@@ -16,6 +16,7 @@ class Page(HTMLParser):
         self.response, self.status = response, response.status_code
         self.path = urlsplit(str(response.url)).path.removeprefix("/console")
         self.elements, self.forms, self.choices, self.text = [], {}, {}, ""
+        self.every_form = []  # `forms` holds only the first for each action.
         self._fields = self._select = self._area = None
         self.feed(response.text)
 
@@ -24,7 +25,9 @@ class Page(HTMLParser):
         self.elements.append((tag, found))
         name = found.get("name")
         if tag == "form":
-            self._fields = self.forms[found["action"].removeprefix("/console")] = {}
+            self._fields = {}
+            self.every_form.append(self._fields)
+            self.forms.setdefault(found["action"].removeprefix("/console"), self._fields)
         elif tag == "input" and found.get("type") != "file":
             if found.get("type") != "checkbox" or "checked" in found:
                 self._fields.setdefault(name, []).append(found["value"])
@@ -69,6 +72,9 @@ class Browser:
         action = action or page.path
         data = page.forms[action] | (typed or {})
         return Page(self.http.post(f"/console{action}", data=data, **options))
+
+    def press_last(self, page, action):
+        return Page(self.http.post(f"/console{action}", data=page.every_form[-1]))
 
     def sign_in(self, key):
         return self.submit(self.open("/sign-in"), {"key": key})

@@ -92,7 +92,7 @@ def test_from_a_file_to_an_answer(address, chromium, services, tmp_path):
     execute(services, job_id)
 
     press("Read the report")
-    press("Promote")
+    press("Promote version 1")
     chromium.switch_to.alert.accept()
     chromium.find_element(By.XPATH, "//h2[.='Versions']")
     press("Try a case")
@@ -101,6 +101,8 @@ def test_from_a_file_to_an_answer(address, chromium, services, tmp_path):
     chromium.refresh()
 
     [record] = services.audit.search(PredictionSearch())
+    chromium.get(f"http://{address}/console/models/{record.model}/monitoring")
+    chromium.find_element(By.XPATH, "//th[.='<script>alert(1)</script>']")
     assert services.audit.get(record.id).features["marker"] == 0.9
     assert chromium.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]

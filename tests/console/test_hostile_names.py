@@ -5,7 +5,8 @@ import io
 import re
 
 from concilium.console.app import PAGES
-from tests.support.clinic import table
+from concilium.services.audit import PredictionSearch
+from tests.support.clinic import CASE, QUICK, ok, table
 
 SCRIPT, FORMULA, QUERY = '"><script>alert(1)</script>', "=1+1", "'; DROP"
 RENAMED = {"age": SCRIPT, "sex": FORMULA, "diagnosis": QUERY, "marker": "`<i>`{{ 7 * 7 }}"}
@@ -20,6 +21,14 @@ def hostile_table(seed):
     return text.getvalue().encode()
 
 
+def confirm_shifted_cases(clinic):
+    blank = dict.fromkeys(RENAMED.get(name, name) for name in CASE)
+    cases = [{"features": blank | {SCRIPT: 500 + at}, "case_id": f"c{at}"} for at in range(30)]
+    ok(clinic.http.post("/v1/models/liver/predict/batch", json={"cases": cases}))
+    lines = ["case_id,diagnosis", *(f"{case['case_id']},{FORMULA}" for case in cases)]
+    ok(clinic.http.post("/v1/models/liver/outcomes/file", files={"file": "\n".join(lines)}))
+
+
 def check(page):
     """Nothing became markup, nothing is inline or remote, and every control has a label."""
     labelled = {found.get("for") for tag, found in page.elements if tag == "label"}
@@ -27,6 +36,8 @@ def check(page):
     assert scripts == ["/console/static/console.js"], page.path
     assert "unsafe" not in page.response.headers["content-security-policy"]
     assert "&lt;" not in page.text, "escaped twice"
+    ids = [found["id"] for _, found in page.elements if "id" in found]
+    assert len(ids) == len(set(ids)), page.path
     for tag, found in page.elements:
         assert tag not in ("style", "i"), page.path
         assert not any(name == "style" or name.startswith("on") for name in found), page.path
@@ -39,25 +50,41 @@ def check(page):
             assert found["id"] in labelled or found.get("aria-label"), found
 
 
-def test_hostile_names_stay_text_on_every_page(admin, finish, services):
+def is_worth_opening(link):
+    """The records of the shifted cases are all alike."""
+    return link.startswith("/") and not link.startswith("/console/audit/")
+
+
+def test_hostile_names_stay_text_on_every_page(admin, clinic, finish, services):
     pages = []
     for seed, name in enumerate(("liver", "other")):
         file = {"content": hostile_table(seed), "filename": FILENAME}
         first = admin.upload(**file)
-        review = admin.upload(first, {"target": QUERY, "unit.0": SCRIPT}, **file)
+        columns = admin.upload(first, {"target": QUERY}, **file)
+        review = admin.upload(columns, {"unit.0": SCRIPT}, **file)
         pages += [first, review, admin.register(review, {"name": name}, **file)]
     typed = {"method": "bagging", "bagging.n_members": "5", "promote": "true"}
     typed |= {"aim": "costs", "cost": "4", "positive": FORMULA, "subgroups": FORMULA}
     finish(admin.submit(admin.open("/datasets/liver/versions/1/train"), typed))
     finish(admin.submit(admin.open("/models/liver/versions/1/validate"), {"dataset": "other/1"}))
-    typed = {"reference": "logitboost", "methods": "f_bagging"}
-    finish(admin.submit(admin.open("/datasets/liver/versions/1/compare"), typed))
+    # The form's methods run on their defaults, which take seconds.
+    order = {"dataset": "liver", "recipes": [QUICK, QUICK | {"method": "adaboost"}]}
+    job = ok(clinic.http.post("/v1/admin/comparisons", json=order))
+    pages += [finish(admin.open(f"/jobs/{job['id']}"))]
     admin.submit(admin.open("/models/liver/card"), {"intended_use": f"</textarea>{SCRIPT}"})
     case = admin.open("/models/liver/case")
     refused = admin.submit(case, {"value.0": SCRIPT, "value.1": SCRIPT, "patient_id": SCRIPT})
     answer = admin.submit(refused, {"value.0": "5000", "case_id": QUERY})
     pages += [refused, answer, admin.submit(admin.open("/keys"), {"name": SCRIPT})]
     pages += [admin.submit(admin.open("/audit"), {"patient_id": SCRIPT, "case_id": QUERY})]
+    record = admin.open(f"/audit/{services.audit.search(PredictionSearch())[0].id}")
+    pages += [admin.submit(record, {"diagnosis": SCRIPT}, f"{record.path}/outcome")]
+    sheet = admin.submit(admin.open("/audit"), {"format": "csv"}, "/audit/export").response.text
+    ok(clinic.register(hostile_table(0).replace(b"albumin", b"<i>albumin"), target=QUERY))
+    pages += [gate := finish(admin.submit(admin.open("/models/liver/retrain")))]
+    confirm_shifted_cases(clinic)
+    watched = admin.open("/models/liver/monitoring")
+    pages += [watched := admin.submit(watched, {"shadow": "2"}, "/models/liver/shadow")]
 
     waiting, seen = {"/console/"}, set()
     while waiting:
@@ -69,14 +96,19 @@ def test_hostile_names_stay_text_on_every_page(admin, finish, services):
             assert "script" not in [tag for tag, _ in page.elements]
         else:
             pages.append(page)
-            waiting |= {link for link in page.links if link[0] == "/"} - seen
+            waiting |= {link for link in page.links if is_worth_opening(link)} - seen
 
     for page in pages:
         check(page)
     assert all(name in answer.text for name in RENAMED.values())
-    assert f"to 89 {SCRIPT}" in case.text
+    assert f"The values of '{SCRIPT}' have shifted" in watched.text
+    assert f"Calibration: {FORMULA}" in watched.text
+    assert "<i>albumin" in gate.text
+    [row] = csv.DictReader(io.StringIO(sheet))
+    assert (row["case_id"], row["outcome"]) == (QUERY, SCRIPT)
+    assert re.search(rf"Seen: \d+ to \d+ {re.escape(SCRIPT)}", case.text)
     assert services.datasets.describe("liver").target == QUERY
-    unlinked = {"/sign-in", "/typing", "/jobs/{job_id}/progress"}
+    unlinked = {"/sign-in", "/typing", "/jobs/{job_id}/progress", "/audit/{record_id}"}
     for path in {page.path for page in PAGES if page.method == "GET"} - unlinked:
         pattern = re.sub(r"{\w+}", "[^/]+", f"/console{path}")
         assert any(re.fullmatch(pattern, link) for link in seen), path

@@ -93,6 +93,6 @@ def test_a_workbook_offers_its_sheets(admin):
 
 
 def test_a_file_over_a_megabyte_is_let_through(admin):
-    content = table() + (b"\n" + table().partition(b"\n")[2]) * 400
+    content = table() + (b"\n" + table().partition(b"\n")[2]) * 450
     assert len(content) > 2**20
     assert "diagnosis" in admin.upload(content=content).choices["target"]

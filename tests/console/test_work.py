@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -30,6 +31,16 @@ def test_the_training_form_gives_the_recipe(clinic, admin, finish, services):
     assert version.recipe["params"] == {"n_members": 5, "sample_size": 0.5}
     assert (point["sensitivity"], point["positive"]) == (0.95, ["cirrhosis"])
     assert (version.recipe["subgroups"], version.served) == (["marker"], False)
+
+
+def test_a_comparison_needs_a_second_method(clinic, admin, services):
+    clinic.register()
+
+    alone = admin.submit(admin.open(f"{DATASET}/compare"), {"methods": "auto"})
+    asked = admin.submit(alone, {"methods": ["auto", "bagging"]})
+
+    [job] = services.jobs.search(JobSearch())
+    assert (alone.status, job.kind, asked.path) == (422, "compare", f"/jobs/{job.id}")
 
 
 def test_a_job_shows_its_progress_and_can_be_cancelled(clinic, admin, services):
@@ -109,12 +120,17 @@ def test_the_audit_trail_is_searched_and_paged_without_ids_in_addresses(served, 
         return [link.removeprefix("/console") for link in page.links if "/audit/" in link]
 
     first = admin.submit(admin.open("/audit"), {"patient_id": "P-7", "since": "2020-01-01"})
-    older = admin.submit(first)  # The last form on the page is the button for older records.
+    older = admin.press_last(first, "/audit")
 
     assert (len(records(first)), len(records(older))) == (50, 2)
     assert not any("P-7" in address for address in [*first.links, *first.forms])
     assert records(admin.submit(admin.open("/audit"), {"until": "2020-01-01"})) == []
     assert "female" in admin.open(records(older)[0]).text
+    exported = admin.submit(older, {"format": "jsonl"}, "/audit/export").response
+    assert [json.loads(line)["patient_id"] for line in exported.iter_lines()] == ["P-7"] * 52
+    assert ok(served.http.get("/v1/admin/actions"))[0]["action"] == "audit.export"
+    [job] = ok(served.http.get("/v1/admin/jobs"))
+    assert "was deleted" in admin.open(f"/jobs/{job['id']}").text
 
 
 def test_a_key_is_shown_once_and_can_be_revoked(clinic, admin, services):

@@ -11,6 +11,7 @@ from jinja2 import DictLoader
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.evaluation.comparison import compare
+from concilium.evaluation.report import Estimate
 from concilium.evaluation.reporting import build_report
 from concilium.reports import plots
 from concilium.reports.card import CardText, VersionFacts
@@ -121,6 +122,19 @@ def test_a_plot_puts_the_corners_of_its_axes_on_its_frame():
     corners = f"{plots.LEFT}.0,{plots.BOTTOM}.0 {plots.RIGHT}.0,{plots.TOP}.0"
     assert plot.path([(0, -0.1), (1, 0.4)]) == corners
     assert [label for _, label in plot.y.ticks] == ["-0.1", "0", "0.1", "0.2", "0.3", "0.4"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"),
+    [
+        (0.5, 0.9, "50.0\N{EN DASH}90.0%"),
+        (0.992, 0.9999, "99.2 to >99.9%"),
+        (-0.1, 0.1, " to 10.0%"),
+    ],
+)
+def test_an_interval_has_a_dash_only_between_bare_figures(low, high, shown):
+    pieces = make_environment().get_template("report/pieces.html").module
+    assert shown in Page(pieces.cell(Estimate(value=high, low=low, high=high), True)).text
 
 
 def test_other_pages_can_use_the_pieces():

@@ -8,13 +8,24 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from concilium.console.pages import access, audit, cases, datasets, jobs, keys, models, training
+from concilium.console.pages import (
+    access,
+    audit,
+    cases,
+    datasets,
+    jobs,
+    keys,
+    models,
+    monitoring,
+    retraining,
+    training,
+)
 from concilium.console.rendering import go_to
 from concilium.console.visit import Visit
 from concilium.reports.document import stylesheet
 from concilium.services.container import Services
 
-_PARTS = (access, models, cases, datasets, training, jobs, audit, keys)
+_PARTS = (access, models, cases, datasets, training, monitoring, retraining, jobs, audit, keys)
 PAGES = [page for part in _PARTS for page in part.pages]
 
 

@@ -1,11 +1,11 @@
 """Templates to responses, with the headers that every page carries."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from jinja2 import PackageLoader
-from markupsafe import Markup
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 
 from concilium.console.typed import as_typed
 from concilium.reports.environment import make_environment
@@ -29,22 +29,18 @@ def go_to(path: str) -> Response:
 
 
 def download(document: str, filename: str) -> Response:
-    """A report, which holds its own styles. `filename` is made of checked names only."""
+    """A report, which holds its own styles."""
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; {_FRAMING}"
-    headers = {
-        "Content-Security-Policy": policy,
-        "Content-Disposition": f'attachment; filename="{filename}"',
-    }
-    return HTMLResponse(document, headers=headers)
+    return HTMLResponse(document, headers=_saved_as(filename) | {"Content-Security-Policy": policy})
 
 
-def _with_code(message: str) -> Markup:
-    """Messages put the names of options in backticks. `format` and `join` escape the parts."""
-    parts = message.split("`")
-    if len(parts) % 2 == 0:
-        return Markup.escape(message)
-    code = Markup("<code>{}</code>")
-    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+def attachment(pieces: Iterable[bytes], filename: str, media_type: str) -> Response:
+    return StreamingResponse(pieces, headers=_saved_as(filename), media_type=media_type)
+
+
+def _saved_as(filename: str) -> dict[str, str]:
+    """`filename` is made of checked names only."""
+    return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
 def _moment(at: datetime) -> str:
@@ -57,6 +53,4 @@ def _key_name(actor: str) -> str:
 
 
 _ENVIRONMENT = make_environment(PackageLoader("concilium.console"))
-_ENVIRONMENT.filters.update(
-    with_code=_with_code, moment=_moment, key_name=_key_name, as_typed=as_typed
-)
+_ENVIRONMENT.filters.update(moment=_moment, key_name=_key_name, as_typed=as_typed)

@@ -24,11 +24,21 @@ def make_environment(*loaders: BaseLoader) -> Environment:
         quoted=wording.quoted,
         along=plots.along,
         breakable=_breakable,
+        with_code=_with_code,
     )
     environment.globals.update(
         plots=plots, card_fields=CardText.model_fields, demographic_features=demographic_features
     )
     return environment
+
+
+def _with_code(message: str) -> Markup:
+    """Messages put the names of options in backticks. `format` and `join` escape the parts."""
+    parts = message.split("`")
+    if len(parts) % 2 == 0:
+        return Markup.escape(message)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def _breakable(name: str) -> Markup:

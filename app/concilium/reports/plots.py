@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from concilium.evaluation.report import ClassReport, DecisionCurve, Estimate
+from concilium.evaluation.report import CalibrationBin, ClassReport, DecisionCurve, Estimate
 
 Points = Sequence[tuple[float, float]]
 
@@ -83,12 +83,17 @@ def roc(found: ClassReport) -> Plot:
     )
 
 
-def calibration(found: ClassReport) -> Plot:
-    marks = [(part.predicted, part.observed) for part in found.calibration]
+def events(bins: Sequence[CalibrationBin]) -> int:
+    """How many of the rows are of the class."""
+    return round(sum(part.rows * part.observed.value for part in bins))
+
+
+def calibration(bins: Sequence[CalibrationBin], title: str = "Calibration") -> Plot:
+    marks = [(part.predicted, part.observed) for part in bins]
     top = min(1, round_up(max(0.05, *(max(x, observed.high) for x, observed in marks))))
     lines = [Line("Model", [(x, y.value) for x, y in marks]), Line("Perfect", DIAGONAL, "guide")]
     axes = Axis("Predicted probability", high=top), Axis("Observed share", high=top)
-    return Plot("Calibration", *axes, lines, marks=marks)
+    return Plot(title, *axes, lines, marks=marks)
 
 
 def decision(curve: DecisionCurve) -> Plot:

@@ -5,10 +5,13 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from concilium.console.answers import picture
+from concilium.console.form import Form
+from concilium.console.rendering import attachment, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.errors import NotFound
-from concilium.services.audit import PredictionSearch
+from concilium.services.audit import PredictionExport, PredictionSearch
+from concilium.services.outcomes import OutcomeOrder
 from concilium.services.pages import Page
 from concilium.services.parsing import parse
 
@@ -16,6 +19,7 @@ pages = Pages()
 _A_PAGE = 50
 _FILTERS = ("model", "case_id", "patient_id", "prediction", "needs_review")
 _DAY_ENDS = {"since": "T00:00:00Z", "until": "T23:59:59.999999Z"}
+_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 
 def search_form(visit: Visit, **found: object) -> Response:
@@ -27,10 +31,15 @@ def search_form(visit: Visit, **found: object) -> Response:
 @pages.get("/audit")
 @pages.post("/audit", retry=search_form)
 def search_answers(visit: Visit) -> Response:
-    days = {name: day + _DAY_ENDS[name] for name, day in visit.form.given(*_DAY_ENDS).items()}
-    given = visit.form.given(*_FILTERS, "before") | days | {"limit": _A_PAGE}
-    search = parse(PredictionSearch, given)
+    search = parse(PredictionSearch, _wanted(visit.form, "before") | {"limit": _A_PAGE})
     return search_form(visit, search=search, records=visit.use.audit.search(search))
+
+
+@pages.post("/audit/export", retry=search_form)
+def export_answers(visit: Visit) -> Response:
+    export = parse(PredictionExport, _wanted(visit.form, "format"))
+    pieces = visit.use.audit.export(export, visit.actor)
+    return attachment(pieces, f"audit.{export.format}", _MEDIA_TYPES[export.format])
 
 
 @pages.get("/audit/{record_id}")
@@ -42,7 +51,21 @@ def show_record(visit: Visit, record_id: str) -> Response:
     return visit.page("record.html", record=record, shown=shown)
 
 
+@pages.post("/audit/{record_id}/outcome", retry=show_record)
+def attach_outcome(visit: Visit, record_id: str) -> Response:
+    """An empty diagnosis withdraws the outcome."""
+    given = {"prediction_id": record_id, "diagnosis": visit.form.text("diagnosis") or None}
+    model = visit.use.audit.get(record_id).model
+    visit.use.outcomes.attach(model, parse(OutcomeOrder, given), visit.actor)
+    return go_to(f"/audit/{record_id}")
+
+
 @pages.get("/actions")
 def list_actions(visit: Visit) -> Response:
     page = parse(Page, dict(visit.request.query_params))
     return visit.page("actions.html", actions=visit.use.actions.search(page), search=page)
+
+
+def _wanted(form: Form, *also: str) -> dict[str, object]:
+    days = {name: day + _DAY_ENDS[name] for name, day in form.given(*_DAY_ENDS).items()}
+    return form.given(*_FILTERS, *also) | days

@@ -1,10 +1,13 @@
 """Following jobs, and reading what they found."""
 
+from contextlib import suppress
+
 from starlette.responses import JSONResponse, Response
 
 from concilium.console.rendering import download, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
+from concilium.errors import NotFound
 from concilium.services.jobs import JobSearch
 from concilium.services.parsing import parse
 
@@ -21,9 +24,14 @@ def list_jobs(visit: Visit) -> Response:
 def show_job(visit: Visit, job_id: str) -> Response:
     job, reports = visit.use.jobs.get(job_id), visit.use.reports
     done = job.kind if job.status == "succeeded" else None
+    stored = None
+    if done == "train" and job.model and job.version:
+        with suppress(NotFound):  # A job outlives its version.
+            stored = visit.use.versions.get(job.model, job.version)
     return visit.page(
         "job.html",
         job=job,
+        stored=stored,
         report=reports.validation(job_id) if done == "validate" else None,
         comparison=reports.comparison(job_id) if done == "compare" else None,
         no_worker=job.status == "queued" and not visit.use.workers.count(),

@@ -2,14 +2,13 @@
 
 from starlette.responses import Response
 
-from concilium.console.rendering import download, go_to
+from concilium.console.rendering import attachment, download, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.reports.card import CardText
 from concilium.services.jobs import JobSearch
 from concilium.services.names import Order, VersionNumber
 from concilium.services.parsing import parse
-from concilium.services.tasks import RetrainOrder
 
 pages = Pages()
 _RECENT_JOBS = 10
@@ -52,12 +51,6 @@ def roll_back(visit: Visit, model: str) -> Response:
     return go_to(f"/models/{model}")
 
 
-@pages.post("/models/{model}/retrain", retry=show_model)
-def retrain(visit: Visit, model: str) -> Response:
-    job = visit.use.jobs.retrain(model, RetrainOrder(), visit.actor)
-    return go_to(f"/jobs/{job.id}")
-
-
 @pages.get("/models/{model}/versions/{version}", audience="signed_in")
 def show_report(visit: Visit, model: str, version: int) -> Response:
     reports = visit.use.reports
@@ -73,6 +66,18 @@ def show_report(visit: Visit, model: str, version: int) -> Response:
 @pages.get("/models/{model}/versions/{version}/download", audience="signed_in")
 def download_report(visit: Visit, model: str, version: int) -> Response:
     return download(visit.use.reports.document(model, version), f"{model}-v{version}-report.html")
+
+
+@pages.get("/models/{model}/versions/{version}/export")
+def export_form(visit: Visit, model: str, version: int) -> Response:
+    return visit.page("export.html", version=visit.use.versions.get(model, version))
+
+
+@pages.post("/models/{model}/versions/{version}/export", retry=export_form)
+def export_version(visit: Visit, model: str, version: int) -> Response:
+    force = visit.form.text("force") == "true"
+    content = visit.use.transfer.export(model, version, force, visit.actor)
+    return attachment([content], f"{model}-{version}.json", "application/json")
 
 
 @pages.get("/models/{model}/card")

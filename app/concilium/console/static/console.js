@@ -63,7 +63,7 @@ document.addEventListener("submit", (event) => {
     review(form, event.submitter);
   } else if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) {
     event.preventDefault();
-  } else {
+  } else if (!("download" in form.dataset)) {
     form.ariaBusy = true; // A double click must not roll back twice.
   }
 });
