@@ -1,12 +1,37 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
+from concilium.services.keys import KeyOrder
 from tests.console.browsing import Browser
+from tests.support.clinic import bearer
 
 
 @pytest.fixture
 def backend():
     """Only the sessions' own tests depend on the database's kind."""
     return "sqlite"
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    return tmp_path_factory.mktemp("trained") / "concilium.db"
+
+
+@pytest.fixture
+def served(clinic, services, trained):
+    """The suite's `served`, trained once and then copied. Ask for it before `admin`."""
+    live = services.database.engine.url.database
+    if trained.exists():
+        _copy(trained, live)
+        key = services.keys.create(KeyOrder(name="admin", role="admin"), "test").key
+        clinic.http.headers.update(bearer(key))
+    else:
+        clinic.register()
+        clinic.train(promote=True)
+        _copy(live, trained)
+    return clinic
 
 
 @pytest.fixture
@@ -38,3 +63,8 @@ def finish(clinic, admin):
         return admin.open(page.path)
 
     return run
+
+
+def _copy(source, target):
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)

@@ -13,6 +13,12 @@ DATASET = "/datasets/liver/versions/1"
 TYPED = {"value.0": "61", "value.1": "female", "value.2": "2,5", "value.3": ""}
 
 
+def copy_version(clinic, model):
+    """Quicker than training another."""
+    file = clinic.http.get("/v1/admin/models/liver/versions/1/export").content
+    ok(clinic.http.post(f"/v1/admin/models/{model}/import/file", files={"file": file}))
+
+
 def test_the_training_form_gives_the_recipe(clinic, admin, finish, services):
     clinic.register()
     form = admin.open(f"{DATASET}/train")
@@ -58,7 +64,7 @@ def test_a_job_shows_its_progress_and_can_be_cancelled(clinic, admin, services):
 
 
 def test_promotion_rollback_and_the_card(served, admin, services):
-    served.train(seed=1)
+    copy_version(served, "liver")
     promoted = admin.submit(admin.open("/models/liver"), action="/models/liver/promote")
     assert services.versions.describe("liver").version == 2
     back = admin.submit(promoted, action="/models/liver/rollback")
@@ -76,7 +82,7 @@ def test_promotion_rollback_and_the_card(served, admin, services):
 
 
 def test_a_typed_case_is_answered_and_audited_like_a_sent_one(served, new_browser, services):
-    served.train("kidney")
+    copy_version(served, "kidney")
     key = served.new_key(models=["liver"])
     ward = new_browser(key["key"])
     assert "kidney" not in ward.open("/").text

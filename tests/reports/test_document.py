@@ -134,7 +134,7 @@ def test_a_plot_puts_the_corners_of_its_axes_on_its_frame():
 )
 def test_an_interval_has_a_dash_only_between_bare_figures(low, high, shown):
     pieces = make_environment().get_template("report/pieces.html").module
-    assert shown in Page(pieces.cell(Estimate(value=high, low=low, high=high), True)).text
+    assert shown in Page(str(pieces.cell(Estimate(value=high, low=low, high=high), True))).text
 
 
 def test_other_pages_can_use_the_pieces():
