@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from concilium.arrays import Bools, Floats, Ints
+from concilium.arrays import Bools, Floats
 from concilium.diagnosis.model import Model
 from concilium.errors import InvalidInput
 from concilium.evaluation.comparison import compare
 from concilium.evaluation.gate import Panel
 from concilium.evaluation.held_out import HeldOut
 from concilium.tables.dataset import Dataset
+from concilium.tables.overlap import patient_ids, twins
 
 
 class Contestant(NamedTuple):
@@ -62,26 +63,10 @@ def _opinion(contestant: Contestant, rows: Dataset) -> _Opinion:
     # Out-of-fold probabilities are at the table's prevalence, so these must be too.
     unstated = replace(model, recipe=model.recipe.model_copy(update={"prevalence": None}))
     probabilities = unstated.predict_proba(aligned.X)
-    twins = _twins(aligned, training)
-    trained_on = twins >= 0
-    probabilities[trained_on] = held_out.probabilities[twins[trained_on]]
-    known = set(_patients(training)) - {None}
-    same_patient = np.array([patient in known for patient in _patients(aligned)])
+    places = twins(aligned, training)
+    trained_on = places >= 0
+    probabilities[trained_on] = held_out.probabilities[places[trained_on]]
+    known = set(patient_ids(training)) - {None}
+    same_patient = np.array([patient in known for patient in patient_ids(aligned)])
     order = [model.schema.classes.index(label) for label in rows.schema.classes]
     return _Opinion(probabilities[:, order], trained_on, same_patient & ~trained_on)
-
-
-def _twins(rows: Dataset, training: Dataset) -> Ints:
-    """For each row, a training row with the same values, its own patient's if possible; or -1."""
-    places: dict[object, int] = {}
-    for place, (key, patient) in enumerate(_identities(training)):
-        places[key] = places[key, patient] = place
-    return np.array([places.get(pair, places.get(pair[0], -1)) for pair in _identities(rows)])
-
-
-def _identities(dataset: Dataset) -> Iterator[tuple[int, str | None]]:
-    return zip(dataset.row_keys.tolist(), _patients(dataset), strict=True)
-
-
-def _patients(dataset: Dataset) -> list[str | None]:
-    return [None] * len(dataset.y) if dataset.patients is None else list(dataset.patients)

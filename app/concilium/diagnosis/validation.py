@@ -17,6 +17,7 @@ from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.report import Report
 from concilium.evaluation.reporting import build_report
 from concilium.tables.dataset import Dataset
+from concilium.tables.overlap import patient_ids, twins
 
 _ROWS_FOR_DIVERSITY = 1000
 
@@ -32,6 +33,11 @@ def validate(model: Model, external: Dataset, training: Dataset | None) -> Repor
     else:
         aligned, unseen = unseen, _without(unseen, training)
         overlap = len(aligned.y) - len(unseen.y)
+        if training.coarse and not (_patients(aligned) and _patients(training)):
+            notes.append(
+                "Many patients have the same values, so without patient ids a partial overlap "
+                "with the training rows cannot be seen."
+            )
         if shared := _patients(unseen) & _patients(training):
             notes.append(
                 f"{len(shared):,} patient ids occur in the training set too. If they are the same "
@@ -95,7 +101,14 @@ def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
 
 
 def _without(dataset: Dataset, training: Dataset) -> Dataset:
-    seen = np.isin(dataset.row_keys, training.row_keys)
+    places = twins(dataset, training)
+    seen = places >= 0
+    if training.coarse:
+        # Equal values prove nothing here. It takes the patient's id, or the whole table again.
+        repeats_it = np.array_equal(dataset.y[seen], training.y[places[seen]])
+        if not repeats_it or seen.sum() < min(len(dataset.y), len(training.y)):
+            known = _patients(training)
+            seen = np.array([patient in known for patient in patient_ids(dataset)])
     if seen.all():
         raise InvalidInput(
             "Every row of this dataset is in the model's training set, so none can test it.",
@@ -104,5 +117,5 @@ def _without(dataset: Dataset, training: Dataset) -> Dataset:
     return dataset.take(~seen)
 
 
-def _patients(dataset: Dataset) -> set[str]:
-    return set() if dataset.patients is None else set(dataset.patients)
+def _patients(dataset: Dataset) -> set[str | None]:
+    return set(patient_ids(dataset)) - {None}

@@ -12,7 +12,7 @@ from concilium.evaluation.monitoring import Monitoring, Performance, Shadow, ala
 from concilium.evaluation.report import Comparison
 from concilium.services.artifacts import Artifacts, LoadedVersion
 from concilium.services.datasets import Datasets
-from concilium.services.lookups import find_model, find_version
+from concilium.services.lookups import find_dataset, find_model, find_version
 from concilium.services.recorded_cases import (
     coded_for,
     given_probabilities,
@@ -77,6 +77,11 @@ class Monitor:
         version = self._versions.get(loaded.name, loaded.version)
         if len(places) and not version.imported:
             training = self._datasets.load(version.dataset, version.dataset_version)
+            if training.coarse:  # Equal values prove nothing, so go by the cases that it took in.
+                with self._database.reading() as session:
+                    row = find_dataset(session, version.dataset, version.dataset_version)
+                    taken = set(row.confirmed_cases)
+                return [records[place] for place in places if records[place].case not in taken]
             keys = Dataset(training.schema, X, np.zeros_like(places)).row_keys
             places = places[~np.isin(keys, training.row_keys)]
         return [records[place] for place in places]

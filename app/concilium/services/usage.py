@@ -59,7 +59,7 @@ class Usage:
     def confirmed(self) -> Sequence[Any]:
         # By way of the outcomes, which are few where the answers are many.
         confirmed = sa.select(OutcomeRow.prediction_id).where(*_IS_CONFIRMED)
-        query = _RECORD.add_columns(OutcomeRow.diagnosis).join(OutcomeRow)
+        query = _RECORD.add_columns(OutcomeRow.case, OutcomeRow.diagnosis).join(OutcomeRow)
         query = query.where(PredictionRow.id.in_(confirmed), *_IS_CONFIRMED, *self._period)
         return self._session.execute(query.limit(MOST_CONFIRMED)).all()
 

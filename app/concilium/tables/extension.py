@@ -7,6 +7,7 @@ import numpy as np
 
 from concilium.arrays import Floats
 from concilium.tables.dataset import Dataset
+from concilium.tables.overlap import patient_ids
 from concilium.tables.schema import Feature
 
 # No patient id starts with a control character, so these stand-ins can be nobody's.
@@ -22,10 +23,11 @@ class NewRow(NamedTuple):
 def already_held(dataset: Dataset, rows: Sequence[NewRow]) -> list[bool]:
     """Whether the dataset has each row's values, under the same patient or under none."""
     added = _as_dataset(dataset, rows)
-    patients = [None] * len(dataset.y) if dataset.patients is None else dataset.patients
-    named = [None if not name or name[0] == _ANONYMOUS else name for name in patients]
+    named = [None if not name or name[0] == _ANONYMOUS else name for name in patient_ids(dataset)]
     held = set(zip(dataset.row_keys.tolist(), named, strict=True))
-    keys = {key for key, _ in held}
+    if dataset.coarse:  # Equal values alone prove nothing.
+        held = {pair for pair in held if pair[1]}
+    keys = set() if dataset.coarse else {key for key, _ in held}
     return [
         key in keys
         if row.patient is None
@@ -35,16 +37,15 @@ def already_held(dataset: Dataset, rows: Sequence[NewRow]) -> list[bool]:
 
 
 def extend(dataset: Dataset, rows: Sequence[NewRow]) -> Dataset:
-    """Rows with no patient keep the default rule: those with equal values count as one patient."""
+    """Rows with no patient keep the default rule: see `Dataset.groups`."""
     added = _as_dataset(dataset, rows)
     X, y = np.vstack([dataset.X, added.X]), np.concatenate([dataset.y, added.y])
     features = list(map(_redescribed, dataset.schema.features, X.T))
     schema = dataset.schema.model_copy(update={"features": features})
     if dataset.patients is None and not any(row.patient for row in rows):
         return Dataset(schema, X, y)
-    named = [None] * len(dataset.y) if dataset.patients is None else list(dataset.patients)
-    named += [row.patient for row in rows]
-    keys = np.concatenate([dataset.row_keys, added.row_keys]).tolist()
+    named = patient_ids(dataset) + [row.patient for row in rows]
+    keys = range(len(y)) if dataset.coarse else Dataset(schema, X, y).row_keys.tolist()
     patients = [name or f"{_ANONYMOUS}{key}" for name, key in zip(named, keys, strict=True)]
     return Dataset(schema, X, y, np.array(patients, dtype=object))
 
