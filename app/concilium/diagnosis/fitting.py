@@ -74,7 +74,8 @@ class Fitter:
         learned = np.array(list(training.class_counts.values())) > 0
         preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
         estimator = self.recipe.method_params().build(self.recipe.seed, self._n_jobs)
-        estimator.fit(Z, training.y, groups=training.groups)
+        served = preprocessor.transform(training.X) if np.isnan(training.X).any() else None
+        estimator.fit(Z, training.y, groups=training.groups, served=served)
         voter = Voter(preprocessor, estimator.packed_, learned)
         if (own := getattr(estimator, "oof_probabilities_", None)) is not None:
             self._on_fit(1 + self.n_folds)

@@ -10,7 +10,7 @@ _NARROWEST = 0.15  # In standard deviations.
 _PRODUCTS_A_CASE = 8000
 
 
-def naive_bayes(sample: Sample, temper: float = 1.5) -> Additive:
+def naive_bayes(sample: Sample) -> Additive:
     """Kernel densities at the knots, tempered because features repeat each other's evidence."""
     sample = sample.at_most(_ROWS, 400)
     curves, targets = sample.unskewed, sample.targets
@@ -31,11 +31,19 @@ def naive_bayes(sample: Sample, temper: float = 1.5) -> Additive:
         scores[j] = np.log((densities + borrowed) / (sizes + 1))
     width = len(curves)
     return Additive(
-        sample.knots, scores * min(temper / width**0.5, 1) + np.log(sizes + 0.5) / width
+        sample.knots, scores * min(1.5 / width**0.5, 1) + np.log(sizes + 0.5) / width
     )
 
 
-def discriminant(sample: Sample, borrow: float = 1.0) -> Rescaled:
+def linear_discriminant(sample: Sample) -> Rescaled:
+    return _discriminant(sample, borrow=1e6)
+
+
+def quadratic_discriminant(sample: Sample) -> Rescaled:
+    return _discriminant(sample, borrow=1)
+
+
+def _discriminant(sample: Sample, borrow: float) -> Rescaled:
     """Each class has its own covariance, drawn toward the common one as far as its rows are few."""
     sample = sample.at_most(_ROWS, np.sqrt(_PRODUCTS_A_CASE / sample.n_classes))
     values, targets = sample.scaled(sample.unskewed), sample.targets

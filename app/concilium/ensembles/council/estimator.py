@@ -25,11 +25,12 @@ FAMILIES: dict[str, Family] = {
     "boosted-trees": forests.boosted_trees,
     "extra-trees": forests.extra_trees,
     "sparse-logistic": regressions.sparse_logistic,
-    "quadratic-discriminant": densities.discriminant,
+    "quadratic-discriminant": densities.quadratic_discriminant,
     "gaussian-process": regressions.gaussian_process,
     "random-forest": forests.random_forest,
     "naive-bayes": densities.naive_bayes,
     "rank-logistic": regressions.rank_logistic,
+    "linear-discriminant": densities.linear_discriminant,
 }
 """A council with fewer members takes the first ones."""
 
@@ -80,7 +81,7 @@ def _row_weights(task: Task) -> Floats:
     """A patient's rows tell more than one row, and less than as many patients."""
     if task.groups is None:
         return np.ones(len(task.y))
-    return np.bincount(task.groups)[task.groups] ** -0.5
+    return np.asarray(np.bincount(task.groups)[task.groups] ** -0.5)
 
 
 def _cross_fit(
@@ -88,14 +89,14 @@ def _cross_fit(
 ) -> tuple[list[list[Block]], Floats]:
     """One member of each family on all rows, then without each fold; and the latter's votes."""
     votes = np.empty((len(task.y), len(families), task.n_classes))
-    features = np.arange(task.X.shape[1])
+    features, served = np.arange(task.X.shape[1]), task.X if task.served is None else task.served
 
     def fit_panel(job: tuple[Bools, int]) -> list[Block]:
         held, seed = job
         sample = Sample(
             task.X[~held], task.y[~held], weights[~held], task.n_classes, seed, features
         )
-        panel, cases = [family(sample) for family in families], task.X[held]
+        panel, cases = [family(sample) for family in families], served[held]
         if len(cases):
             votes[held] = np.concatenate([member.score(cases) for member in panel], axis=1)
         return panel

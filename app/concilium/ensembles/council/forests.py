@@ -14,18 +14,19 @@ from concilium.errors import Unavailable
 _SMOOTHING = 0.01  # A few dozen trees cannot tell a probability from zero below this.
 _FOREST_CELLS = 300_000
 _BOOSTING_CELLS = 40_000_000
+_ROUNDS = 100
 _LEAF_VALUES = 2048  # A tree's leaves times the classes.
 
 
-def random_forest(sample: Sample, n_trees: int = 40) -> Trees:
-    return _forest(sample, DecisionTreeClassifier, n_trees, max_features="sqrt", min_samples_leaf=2)
+def random_forest(sample: Sample) -> Trees:
+    return _forest(sample, DecisionTreeClassifier, 40, max_features="sqrt", min_samples_leaf=2)
 
 
-def extra_trees(sample: Sample, n_trees: int = 60, features: float = 0.5) -> Trees:
-    return _forest(sample, ExtraTreeClassifier, n_trees, max_features=features)
+def extra_trees(sample: Sample) -> Trees:
+    return _forest(sample, ExtraTreeClassifier, 60, max_features=0.5)
 
 
-def boosted_trees(sample: Sample, n_rounds: int = 100, **more: Any) -> Trees:
+def boosted_trees(sample: Sample) -> Trees:
     n_classes = sample.n_classes
     sample = sample.at_most(_BOOSTING_CELLS / (sample.X.shape[1] * n_classes))
     settings = {
@@ -42,11 +43,10 @@ def boosted_trees(sample: Sample, n_rounds: int = 100, **more: Any) -> Trees:
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
-        **more,
     }
     lightgbm = _lightgbm()
     rows = lightgbm.Dataset(sample.X, sample.y, weight=sample.weights)
-    booster = lightgbm.train(settings, rows, n_rounds, keep_training_booster=True)
+    booster = lightgbm.train(settings, rows, _ROUNDS, keep_training_booster=True)
     return Trees.of([convert.lightgbm_trees(booster, range(n_classes), n_classes)], logits=True)
 
 

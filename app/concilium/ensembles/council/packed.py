@@ -96,7 +96,7 @@ class Quadratic(Block):
         require(isinstance(self.exponent, float) and self.exponent > 0, "class spreads")
 
 
-FLOOR = 1e-3
+FLOOR = 3e-4
 """Added to a member's probabilities, so that no member can rule a class out alone."""
 
 

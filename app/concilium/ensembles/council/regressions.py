@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from concilium.arrays import Floats
+from concilium.arrays import Floats, Ints
 from concilium.ensembles.council.evidence import Coefficients, fit_logistic
 from concilium.ensembles.council.packed import Additive, Rescaled
 from concilium.ensembles.council.sample import Sample
@@ -45,15 +45,15 @@ def splines(sample: Sample) -> Additive:
     return Additive(sample.knots, scores + fitted.bias / width)
 
 
-def gaussian_process(sample: Sample, frequency: float = 1.5, focus: float = 0.25) -> Rescaled:
+def gaussian_process(sample: Sample) -> Rescaled:
     """Random Fourier features stand in for the kernel, so that no training row is stored."""
     sample = _affordable(sample, spare=_WAVES)
     values, rng = sample.scaled(sample.unskewed), np.random.default_rng(sample.seed)
     width = values.shape[1]
-    relevance = _by_feature(values, sample, conformity=1).variances ** focus
+    relevance = _by_feature(values, sample, conformity=1).variances ** 0.25
     relevance /= np.sqrt(relevance**2 @ values.var(axis=0) + 1e-9)
     # Scales that vary from wave to wave give both broad and local structure.
-    scales = frequency * np.exp(rng.normal(0, 0.5, _WAVES))
+    scales = 1.5 * np.exp(rng.normal(0, 0.5, _WAVES))
     waves = rng.standard_normal((width, _WAVES)) * relevance[:, None] * scales
     # A very slow sine is a straight line, which gives the trend a place in the same layer.
     slow = 1e-3
@@ -89,7 +89,7 @@ def _straight(sample: Sample, curves: Floats, conformity: float) -> Additive:
     return Additive(sample.knots, np.ascontiguousarray(scores))
 
 
-def _corners(sample: Sample) -> tuple[np.ndarray, Floats]:
+def _corners(sample: Sample) -> tuple[Ints, Floats]:
     """Each bend's feature and place. Where columns are short, the best features get them."""
     curves = sample.unskewed
     corners = curves[:, _BENDS]
