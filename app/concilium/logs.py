@@ -3,20 +3,16 @@
 import logging
 import sys
 import traceback
+from datetime import UTC, datetime
 
 import orjson
 import structlog
-from structlog.typing import EventDict, Processor, WrappedLogger
+from structlog.typing import EventDict, WrappedLogger
 
 
 def configure_logs(level: str) -> None:
-    shared: list[Processor] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso", key="time"),
-        _without_exception_text,
-    ]
     structlog.configure(
-        processors=[*shared, structlog.processors.JSONRenderer(orjson.dumps)],
+        processors=[_as_line],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
         cache_logger_on_first_use=True,
@@ -24,8 +20,8 @@ def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            processor=structlog.processors.JSONRenderer(),
-            foreign_pre_chain=[structlog.stdlib.add_logger_name, *shared],
+            processor=lambda logger, name, event: _as_line(logger, name, event).decode(),
+            foreign_pre_chain=[structlog.stdlib.add_logger_name],
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -34,12 +30,13 @@ def configure_logs(level: str) -> None:
     logging.getLogger("dbos").handlers = [handler]
 
 
-def _without_exception_text(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
-    """Keep an exception's type and place. Its text may quote the value that caused it."""
+def _as_line(_logger: WrappedLogger, level: str, event: EventDict) -> bytes:
+    """One processor rather than a chain, since this runs for every request."""
+    event["level"], event["time"] = level, datetime.now(UTC)
     info = event.pop("exc_info", None)
     error = info[1] if isinstance(info, tuple) else sys.exception() if info is True else info
-    if error:
+    if error:  # Only its type and place: its text may quote the value that caused it.
         event["exception"] = type(error).__name__
         frames = traceback.extract_tb(error.__traceback__)
         event["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-    return event
+    return orjson.dumps(event, default=repr, option=orjson.OPT_UTC_Z)

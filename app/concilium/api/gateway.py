@@ -4,27 +4,26 @@ Plain ASGI, because FastAPI's own layers cost more than a whole prediction. The 
 by path, so that no route can forget it and no stranger's body is read.
 """
 
+import random
 import re
-import secrets
 import time
 from collections.abc import Awaitable
 
 import structlog
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from concilium.api.bodies import Bodies
 from concilium.api.context import Context
 from concilium.api.metrics import request_series
-from concilium.api.problems import FHIR_SUFFIX, problem_response
+from concilium.api.problems import problem_response
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
 from concilium.errors import NotFound, Unauthenticated
 from concilium.services.keys import Key, Role
 
-MEGABYTE = 2**20
 _PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _ROLES: dict[str, tuple[Role, ...]] = {
@@ -50,6 +49,7 @@ class Gateway:
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
         self._context = context
+        self._bodies = Bodies(context.services.settings.max_upload_mb)
         self._log = structlog.get_logger().bind()
         # Around the whole exchange, since a preflight has no key and a refusal must be readable.
         self._for_browsers = CORSMiddleware(
@@ -73,7 +73,7 @@ class Gateway:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         request_id = headers.get(b"x-request-id", b"")
         if not _REQUEST_ID.fullmatch(request_id):
-            request_id = secrets.token_hex(8).encode()
+            request_id = b"%016x" % random.getrandbits(64)
         scope["concilium"] = self._context
 
         async def stamped(message: Message) -> None:
@@ -88,7 +88,7 @@ class Gateway:
 
         try:
             await self._admit(scope, headers)
-            await self._route(scope, self._limited(scope, headers, receive), stamped)
+            await self._route(scope, headers, receive, stamped)
         except ClientDisconnect:
             status = 499
         except Exception as error:
@@ -112,37 +112,20 @@ class Gateway:
             return run_in_threadpool(self._context.services.tokens.authenticate, secret, path)
         return self._context.recent.key(secret)
 
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
+    async def _route(
+        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
+    ) -> None:
+        path = scope["path"]
+        receive = self._bodies.limited(path, headers, receive)
+        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(path)):
             scope["path_params"], scope["route_path"] = match.groupdict(), PREDICT_PATH
             response = await predict(Request(scope, receive))
             await response(scope, receive, send)
+        elif "auth" in scope:  # A stranger's slow request must not take a caller's room.
+            with self._bodies.room_for(path, headers):
+                await self._app(scope, receive, send)
         else:
             await self._app(scope, receive, send)
-
-    def _limited(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> Receive:
-        megabytes = self._megabytes_allowed(scope["path"])
-        room = megabytes * MEGABYTE
-        declared = int(headers.get(b"content-length", 0))
-
-        async def counted() -> Message:
-            nonlocal room
-            if declared <= megabytes * MEGABYTE:
-                message = await receive()
-                room -= len(message.get("body", b""))
-                if room >= 0:
-                    return message
-            # FastAPI turns any other exception raised while it reads a body into a 400.
-            raise HTTPException(413, f"The body of this request may hold {megabytes} MB at most.")
-
-        return counted
-
-    def _megabytes_allowed(self, path: str) -> int:
-        if path.endswith(("/datasets", "/file")):
-            return self._context.services.settings.max_upload_mb
-        if path.endswith(FHIR_SUFFIX) or (path.startswith(CDS_PATH) and path.count("/") == 2):
-            return 16
-        return 32 if path.endswith("/batch") else 1
 
     def _observe(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
         # The route's pattern, since a path or a query may hold a patient's id.

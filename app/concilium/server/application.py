@@ -1,5 +1,8 @@
 """The ASGI application of one API process."""
 
+import gc
+import sys
+
 from starlette.types import ASGIApp
 
 from concilium.api.app import create_api
@@ -27,4 +30,10 @@ def from_environment() -> ASGIApp:
     exit_with_parent()
     settings = read_settings()
     configure_logs(settings.log_level)
-    return create_application(Services(settings))
+    application = create_application(Services(settings))
+    # An answer takes the interpreter's lock some dozens of times, and beside a busy thread it
+    # would wait the default 5 ms for each.
+    sys.setswitchinterval(0.0002)
+    gc.freeze()  # Or each full collection walks all that was imported, for 80 ms.
+    gc.set_threshold(10_000)
+    return application

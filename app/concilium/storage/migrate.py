@@ -49,6 +49,8 @@ def _alone(database: Database) -> Iterator[None]:
     if database.is_sqlite:
         with FileLock(f"{database.url.database}.lock"):
             with database.reading() as session:
+                # An audit record of 2 KB would leave half of a default page empty.
+                session.execute(sa.text("PRAGMA page_size = 8192"))
                 session.execute(sa.text("PRAGMA journal_mode = WAL"))
             yield
         return
