@@ -22,9 +22,12 @@ FLAGS = [
     "--no-sandbox",  # It cannot be had in a container, or as root.
     "--disable-dev-shm-usage",
     "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-extensions",
+    "--disable-component-update",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--window-size=1280,3000",
+    "--window-size=1024,2400",
 ]
 
 
