@@ -1,27 +1,24 @@
-"""What answers look like on real tables: calibration, sets, review rates, and what they cost.
+"""What answers look like on real tables: calibration, sets, and review rates.
 
-python benchmarks/answers.py DATA quality [--method bagging]
-python benchmarks/answers.py DATA speed
+python -m benchmarks.answers DATA [--method bagging]
 """
 
 import argparse
-import time
-from collections.abc import Callable
-from dataclasses import replace
+import sys
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.shared_tables import load_table, table_names
 from concilium.diagnosis import review
 from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.training import fit_model, train
+from concilium.diagnosis.training import fit_model
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.reporting import build_report
 from concilium.tables.cases import Case
 from concilium.tables.dataset import Dataset
-from concilium.tables.registration import load_dataset
 
 REASONS = {
     "Several": review.SEVERAL,
@@ -33,22 +30,14 @@ REASONS = {
 LARGE_CLASS = 50
 
 
-def load(data: Path, name: str) -> Dataset:
-    dataset = load_dataset(data / "tables" / f"{name}.csv", target="target")
-    patients = data / "patients" / f"{name}.txt"
-    if patients.exists():
-        return replace(dataset, patients=np.array(patients.read_text().splitlines()))
-    return dataset
-
-
 def cases(model: Model, dataset: Dataset) -> list[Case]:
     return [model.encoder.encode(model.decode(row)) for row in dataset.X]
 
 
 def quality(data: Path, name: str, recipe: Recipe) -> list[float]:
     """Every row is answered by a model fitted on the other four given folds."""
-    dataset = load(data, name)
-    folds = np.loadtxt(data / "folds" / f"{name}.txt", dtype=np.int64)
+    table = load_table(data, name)
+    dataset, folds = table.dataset, table.folds
     shape = (len(folds), len(dataset.schema.classes))
     probabilities, sets = np.zeros(shape), np.zeros(shape, dtype=bool)
     reasons = np.full(len(folds), "", dtype=object)
@@ -68,6 +57,14 @@ def quality(data: Path, name: str, recipe: Recipe) -> list[float]:
         wrong.mean(),
         (wrong & ~reviewed).mean(),
     ]
+    # Each large class's shortfall from the promise, in standard errors.
+    promise, sizes = recipe.coverage, np.bincount(dataset.y)
+    shortfall = max(
+        (promise - sets[dataset.y == k, k].mean()) / np.sqrt(promise * (1 - promise) / sizes[k])
+        for k in large
+    )
+    if shortfall > 2:
+        print(f"{name}: coverage is {shortfall:.1f} standard errors short", file=sys.stderr)
     return [slope, sets.sum(axis=1).mean(), *shares]
 
 
@@ -80,59 +77,18 @@ def print_quality(data: Path, recipe: Recipe) -> None:
     columns += ["Any review", "Wrong", "Wrong, no review"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     rows = []
-    for path in sorted((data / "tables").glob("*.csv")):
-        rows.append(quality(data, path.stem, recipe))
-        show(f"`{path.stem}`", rows[-1])
+    for name in table_names(data):
+        rows.append(quality(data, name, recipe))
+        show(f"`{name}`", rows[-1])
     show("**Median**", np.median(rows, axis=0).tolist())
-
-
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The median CPU time."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return float(np.median(times))
-
-
-def speed(recipe: Recipe, dataset: Dataset, for_job: Dataset) -> list[str]:
-    model = fit_model(dataset, recipe)
-    encoded, rng = cases(model, dataset), np.random.default_rng(0)
-
-    def serve(size: int) -> float:
-        def once() -> None:
-            start = rng.integers(len(encoded) - size)
-            for answer in model.answer(encoded[start : start + size]):
-                model.members.render(answer.votes)
-
-        return seconds(once, 301) / size
-
-    explaining = seconds(lambda: model.explain(encoded[rng.integers(len(encoded))]), 31)
-    job = seconds(lambda: train(for_job, recipe), 3)
-    each = [f"{1e6 * serve(size):.0f} µs" for size in (1, 32)]
-    return [*each, f"{1e3 * explaining:.0f} ms", f"{job:.1f} s"]
-
-
-def print_speed(data: Path) -> None:
-    print("| Model | A case alone | A case in 32 | An explanation | A job on 1,000 rows |")
-    print("|---|---|---|---|---|")
-    for_job = load(data, "diabetic_retinopathy").take(np.arange(1000))
-    trees = Recipe(method="bagging", params={"n_members": 100})
-    for name, recipe in {"100 bagged trees": trees, f"`{DEFAULT_METHOD}`": Recipe()}.items():
-        print(f"| {name} | {' | '.join(speed(recipe, load(data, 'wdbc'), for_job))} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["quality", "speed"])
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD)
     arguments = parser.parse_args()
-    if arguments.part == "quality":
-        print_quality(arguments.data, Recipe(method=arguments.method))
-    else:
-        print_speed(arguments.data)
+    print_quality(arguments.data, Recipe(method=arguments.method))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Scoring and fitting trees, side by side with scikit-learn and ONNX Runtime.
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install . onnxruntime skl2onnx
-    /tmp/peers/bin/python benchmarks/library_speed.py DATA
+    python benchmarks/library_speed.py DATA
 
-Times are wall-clock medians of alternating runs, so the machine must be otherwise idle.
+Run it in an environment of its own, after `pip install . onnxruntime skl2onnx`. Times are
+wall-clock medians of alternating runs, so the machine must be otherwise idle.
 """
 
 import argparse

@@ -3,6 +3,7 @@ import csv
 import pytest
 from sklearn.metrics import log_loss
 
+from concilium.services.lookups import find_version
 from tests.support.clinic import CASE, ok, table
 
 MODEL = "/v1/admin/models/liver"
@@ -92,3 +93,17 @@ def test_a_shadow_version_is_scored_on_the_served_versions_cases(served):
     assert {each["version"] for each in ok(served.http.get("/v1/admin/predictions"))} == {1}
     ok(served.http.delete(f"{MODEL}/shadow"))
     assert watch(served)["shadow"] is None
+
+
+@any_backend
+def test_a_damaged_shadow_is_an_alarm_and_hides_nothing_else(served, services):
+    served.train(seed=1)
+    ok(served.http.post(f"{MODEL}/versions/2/shadow"))
+    ok(served.predict())
+    with services.database.writing() as session:
+        find_version(session, "liver", 2).digest = "0" * 64
+
+    state = watch(served)
+
+    assert (state["answers"], state["shadow"]) == (1, None)
+    assert "version 2, cannot be run" in state["alarms"][0]

@@ -12,7 +12,7 @@ from rich.text import Text
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 
-_UNFOLDED = 1000  # A pipe has no width, and a folded id cannot be searched for.
+_MOST_FOLDED_ROWS = 500
 
 
 def print_json(document: object) -> None:
@@ -27,14 +27,22 @@ def print_table(
         return print_json(rows)
     if not rows:
         return print("None.")
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     columns = columns or list(rows[0])
-    for column in columns:
-        table.add_column(Text(printable(column.replace("_", " "))), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell(column, row.get(column))) for column in columns))
+    header = [printable(column.replace("_", " ")) for column in columns]
+    lines = [[_cell(column, row.get(column)) for column in columns] for row in rows]
     console = Console()
-    (console if console.is_terminal else Console(width=_UNFOLDED)).print(table)
+    # A pipe has no width, and a folded id cannot be searched for. And folding is slow.
+    if not console.is_terminal or len(rows) > _MOST_FOLDED_ROWS:
+        widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+        for line in (header, *lines):
+            print("   ".join(map(str.ljust, line, widths)).rstrip())
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in header:
+        table.add_column(Text(name), overflow="fold")
+    for line in lines:
+        table.add_row(*map(Text, line))
+    console.print(table)
 
 
 def print_lines(lines: Iterable[str], prefix: str = "") -> None:

@@ -76,7 +76,8 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             if served.shape != rows.shape:
                 raise InvalidInput("served must have the shape of X", field="served")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        rows = rows.clip(-LARGEST, LARGEST)
+        if max(rows.max(), -rows.min()) > LARGEST:  # Otherwise spare a copy of the table.
+            rows = rows.clip(-LARGEST, LARGEST)
         return Task(rows, indices, len(self.classes_), owners, rng, self.n_jobs, served)
 
     def _cases(self, X: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from concilium.diagnosis.model import Model
+from concilium.errors import DamagedArtifact
 from concilium.evaluation.comparison import compare
 from concilium.evaluation.drift import Reference
 from concilium.evaluation.monitoring import Monitoring, Performance, Shadow, alarms
@@ -54,11 +55,17 @@ class Monitor:
         performance = Performance.of(*_labelled(loaded.model, unseen)) if unseen else None
         expected = self._versions.get(name, loaded.version).metrics
         answers = sum(day.answers for day in by_day)
+        found = alarms(inputs, predictions, performance, expected)
+        try:
+            beside = self._shadow(loaded, shadow, recent, unseen)
+        except DamagedArtifact as error:  # The served version must still be watched.
+            beside = None
+            found.append(f"The shadow, version {shadow}, cannot be run. {error.message}")
         return Monitoring(
             model=name,
             version=loaded.version,
             since=usage.since,
-            alarms=alarms(inputs, predictions, performance, expected),
+            alarms=found,
             answers=answers,
             review_rate=sum(day.needing_review for day in by_day) / answers if answers else None,
             days=by_day,
@@ -68,7 +75,7 @@ class Monitor:
             predictions=predictions,
             performance=performance,
             confirmed_in_training=len(confirmed) - len(unseen),
-            shadow=self._shadow(loaded, shadow, recent, unseen),
+            shadow=beside,
         )
 
     def _unseen(self, loaded: LoadedVersion, records: Sequence[Any]) -> list[Any]:

@@ -30,9 +30,7 @@ def naive_bayes(sample: Sample) -> Additive:
         borrowed = densities.sum(axis=1, keepdims=True) / sizes.sum() + 1e-3
         scores[j] = np.log((densities + borrowed) / (sizes + 1))
     width = len(curves)
-    return Additive(
-        sample.knots, scores * min(1.5 / width**0.5, 1) + np.log(sizes + 0.5) / width
-    )
+    return Additive(sample.knots, scores * min(1.5 / width**0.5, 1) + np.log(sizes + 0.5) / width)
 
 
 def linear_discriminant(sample: Sample) -> Rescaled:

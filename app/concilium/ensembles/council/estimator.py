@@ -34,8 +34,6 @@ FAMILIES: dict[str, Family] = {
 }
 """A council with fewer members takes the first ones."""
 
-_MANY_ROWS = 20_000  # From here on three folds tell as much as five.
-
 
 @parameters
 class CouncilClassifier(CouncilParameters, Ensemble):
@@ -71,7 +69,9 @@ class CouncilClassifier(CouncilParameters, Ensemble):
 def _folds(task: Task) -> Ints:
     if task.n_classes < 2:
         raise InvalidInput("The council cannot learn from one class.", field="y")
-    folds = stratified_folds(task.y, task.groups, 3 if len(task.y) > _MANY_ROWS else 5, task.seed())
+    # The more rows, the less a member changes when a fold is left out.
+    n_folds = 5 if len(task.y) <= 5000 else 3 if len(task.y) <= 50_000 else 2
+    folds = stratified_folds(task.y, task.groups, n_folds, task.seed())
     if folds.max() == 0:
         raise InvalidInput("The council needs rows from at least two groups.", field="groups")
     return folds
@@ -93,9 +93,8 @@ def _cross_fit(
 
     def fit_panel(job: tuple[Bools, int]) -> list[Block]:
         held, seed = job
-        sample = Sample(
-            task.X[~held], task.y[~held], weights[~held], task.n_classes, seed, features
-        )
+        kept = ~held if held.any() else slice(None)  # A slice copies nothing.
+        sample = Sample(task.X[kept], task.y[kept], weights[kept], task.n_classes, seed, features)
         panel, cases = [family(sample) for family in families], served[held]
         if len(cases):
             votes[held] = np.concatenate([member.score(cases) for member in panel], axis=1)
