@@ -61,7 +61,7 @@ def gate(dataset, random):
     def passes(table):
         candidate = train(table, RECIPE)
         panels = contest(*(Contestant(each.model, each.held_out) for each in (served, candidate)))
-        return Gate.judge(1, panels, []).passed
+        return Gate.judge(1, panels, candidate.report.metrics, []).passed
 
     return {
         "Twice the rows": passes(dataset),

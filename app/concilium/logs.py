@@ -1,8 +1,10 @@
 """One JSON object a line on standard error, with no patient values."""
 
 import logging
+import os
 import sys
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import orjson
@@ -14,7 +16,7 @@ def configure_logs(level: str) -> None:
     structlog.configure(
         processors=[_as_line],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=_StandardError,
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler()
@@ -28,6 +30,14 @@ def configure_logs(level: str) -> None:
     # The multipart parser's warnings quote bytes of the upload.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.getLogger("dbos").handlers = [handler]
+
+
+class _StandardError:
+    def info(self, line: bytes) -> None:
+        with suppress(OSError):  # A log on a full disk must not turn answers into errors.
+            os.write(sys.stderr.fileno(), line + b"\n")
+
+    debug = warning = error = exception = critical = info
 
 
 def _as_line(_logger: WrappedLogger, level: str, event: EventDict) -> bytes:

@@ -12,6 +12,7 @@ def open_site():
         clinic = site.clinic(server, site.admin_key())
         clinic.register()
         clinic.train(promote=True)
+        clinic.bind()
         worker.terminate()
         worker.wait()
         eventually(lambda: clinic.http.get("/readyz").is_success)

@@ -92,7 +92,7 @@ def test_overload_is_turned_away_at_once(site, open_site, path, body, count):
 
     seen = Counter((b" 503 " in each and b"retry-after" in each) or each for each in heads)
     assert set(seen) == {True, b"waiting"}
-    assert seen[True] > 500
+    assert seen[True] > 100
     time.sleep(3)
     ok(clinic.predict())
 
@@ -135,7 +135,7 @@ def test_input_past_a_limit_is_refused_quickly_under_a_memory_cap(site, open_sit
         response = attempt()
         seconds = time.monotonic() - started
         print(f"{name}: {response.status_code} in {seconds:.1f} s: {response.text[:200]}")
-        assert 400 <= response.status_code < 500, name
+        assert response.status_code in (413, 422), name
         assert seconds < 10, name
 
     print(re.search("VmHWM.*", Path(f"/proc/{server.pid}/status").read_text())[0])

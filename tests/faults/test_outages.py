@@ -81,14 +81,16 @@ def test_a_full_disk_gives_503_until_there_is_room(backend, small_disk, open_sit
         if backend == "postgresql":
             postgres = stack.enter_context(Postgres(durable=True, within=small_disk))
             url = postgres.url(postgres.create_database())
-        _, clinic = open_site(stack.enter_context(Site(small_disk, url)))
+        # The log and the uploads' temporary files are on that disk too.
+        _, clinic = open_site(stack.enter_context(Site(small_disk, url)), TMPDIR=str(small_disk))
         expected, ballast = gist(ok(clinic.predict())), small_disk / "ballast"
 
         with Callers(clinic.predict) as callers:
             with suppress(OSError):
                 ballast.write_bytes(bytes(shutil.disk_usage(small_disk).total))
             eventually(lambda: len(callers.failures) > 50)
-            assert clinic.register(table(rows=5000)).status_code == 503
+            for rows in (5000, 50_000):
+                assert clinic.register(table(rows)).status_code == 503
             ballast.unlink()
             callers.wait_for_answers(200)
 

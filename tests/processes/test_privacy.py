@@ -9,12 +9,6 @@ from concilium.server import synthetic
 from tests.support.clinic import CASE, ok, table
 
 MARK = "47.11471"
-BINDINGS = {
-    "features": {
-        "marker": {"loinc": ["1-8"], "units": {"1": 1}, "max_age_days": 9999},
-        **{name: {"optional": True} for name in ("age", "sex", "albumin")},
-    }
-}
 
 
 def send_everywhere(clinic):
@@ -74,7 +68,7 @@ def test_a_patients_value_reaches_no_log_metric_or_job(site):
     clinic = site.clinic(server, site.admin_key())
     ok(clinic.register(table() + f"\n50,male,{MARK},40,healthy".encode()))
     clinic.train(promote=True)
-    ok(clinic.http.put("/v1/admin/models/liver/bindings", json=BINDINGS))
+    clinic.bind()
     failing = ok(
         clinic.http.post("/v1/admin/models/liver/versions/1/validate", json={"dataset": "liver"})
     )

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.support.clinic import ok, table
@@ -55,3 +56,19 @@ def test_a_version_that_would_break_callers_is_not_promoted(served):
     assert not version["served"]
     for change in ("add 'alt'", "hold 'marker'", "no longer accept 'female'"):
         assert change in job["note"]
+
+
+def test_noise_does_not_replace_a_version_that_was_itself_no_better(clinic):
+    header, *lines = table().splitlines()
+    labels = np.random.default_rng(0).permutation([line.rpartition(b",")[2] for line in lines])
+    rows = [
+        line.rpartition(b",")[0] + b"," + label for line, label in zip(lines, labels, strict=True)
+    ]
+    noise = b"\n".join([header, *rows])
+    ok(clinic.register(noise))
+    clinic.train(promote=True)
+
+    job, version = retrain(clinic, noise)
+
+    assert not version["served"]
+    assert "better than chance" in job["note"]

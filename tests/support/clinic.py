@@ -5,6 +5,12 @@ import time
 import numpy as np
 
 CASE = {"age": 61, "sex": "female", "marker": 2.5, "albumin": 38.0}
+BINDINGS = {
+    "features": {
+        "marker": {"loinc": ["1-8"], "units": {"1": 1}, "max_age_days": 365},
+        **{name: {"optional": True} for name in ("age", "sex", "albumin")},
+    }
+}
 QUICK = {"method": "bagging", "params": {"n_members": 5}}
 
 
@@ -72,6 +78,9 @@ class Clinic:
 
     def promote(self, version, model="liver"):
         return self.http.post(f"/v1/admin/models/{model}/versions/{version}/promote")
+
+    def bind(self):
+        ok(self.http.put("/v1/admin/models/liver/bindings", json=BINDINGS))
 
     def predict(self, features=CASE, model="liver", version=None, key=None, **request):
         return self.http.post(

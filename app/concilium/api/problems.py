@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 problem document, or for a FHIR client as an OperationOutcome."""
 
+import errno
 import json
 from http import HTTPStatus
 from typing import Any
@@ -45,6 +46,12 @@ def problem_response(error: Exception, request_id: str, path: str) -> Response:
     headers: dict[str, str] = {}
     if isinstance(error, RequestValidationError):
         error = _invalid_request(error)
+    # FastAPI wraps whatever goes wrong while it reads a body.
+    cause = error.__cause__ if isinstance(error, HTTPException) else error
+    if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
+        error = errors.Unavailable("The server's disk is full. Try again once there is room.")
+    elif isinstance(cause, RecursionError) and cause is not error:
+        error = errors.InvalidInput("The body is nested too deeply.")
     if isinstance(error, errors.ConciliumError):
         problem = problem_of(error)
     elif isinstance(error, HTTPException):

@@ -34,9 +34,8 @@ def print_table(
     # A pipe has no width, and a folded id cannot be searched for. And folding is slow.
     if not console.is_terminal or len(rows) > _MOST_FOLDED_ROWS:
         widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
-        for line in (header, *lines):
-            print("   ".join(map(str.ljust, line, widths)).rstrip())
-        return
+        padded = ("   ".join(map(str.ljust, line, widths)).rstrip() for line in (header, *lines))
+        return print("", *padded, "", sep="\n")
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for name in header:
         table.add_column(Text(name), overflow="fold")

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from concilium.evaluation.report import Comparison, Estimate
+from concilium.evaluation.report import Comparison, Estimate, Metrics
 
 # Two fits of one recipe on the same population differ by this much in log loss through chance.
 NOISE, NOISE_SHARE = 0.02, 0.1
@@ -40,8 +40,14 @@ class Gate(BaseModel):
     panels: list[Panel]
 
     @classmethod
-    def judge(cls, against: int, panels: list[Panel], objections: list[str]) -> Self:
+    def judge(
+        cls, against: int, panels: list[Panel], candidate: Metrics, objections: list[str]
+    ) -> Self:
+        """`candidate` is from its own report."""
         objections = [*objections, *_worse(panels)]
+        # Where the served version is weak, a model of pure noise is hardly worse in log loss.
+        if "auroc" in candidate and candidate["auroc"].low <= 0.5:
+            objections.append("It is not clearly better than chance: its AUROC may be 0.5.")
         findings = [f"No worse on {_describe(panel)}" for panel in panels]
         reasons = objections or [*findings, "Callers' requests stay valid."]
         return cls(passed=not objections, reasons=reasons, against=against, panels=panels)

@@ -73,7 +73,8 @@ class Execution:
         rows = self._training_set(against)
         held_out = cross_validate(rows, served.recipe, self._part(1, 2), self._threads)
         panels = contest(Contestant(served, held_out), Contestant(trained.model, trained.held_out))
-        return Gate.judge(against, panels, breaking_changes(served.schema, trained.model.schema))
+        breaks = breaking_changes(served.schema, trained.model.schema)
+        return Gate.judge(against, panels, trained.report.metrics, breaks)
 
     def _validate(self, task: ValidateTask) -> None:
         model = self._services.artifacts.load(self._name, task.version).model
