@@ -47,7 +47,9 @@ def quality(data: Path, name: str, recipe: Recipe) -> list[float]:
         probabilities[rows], sets[rows], _ = model.decide(dataset.X[rows])
         answers = model.answer(cases(model, dataset.take(rows)))
         reasons[rows] = ["\n".join(answer.summary["review"]["reasons"]) for answer in answers]
-    slope = build_report(HeldOut(dataset, probabilities)).metrics["calibration_slope"].value
+    metrics = build_report(HeldOut(dataset, probabilities)).metrics
+    # Where no row is out of order, the slope is infinite.
+    slope = metrics["calibration_slope"].value if "calibration_slope" in metrics else np.inf
     large = np.flatnonzero(np.bincount(dataset.y) >= LARGE_CLASS)
     reviewed, wrong = reasons != "", probabilities.argmax(axis=1) != dataset.y
     shares = [

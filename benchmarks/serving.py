@@ -10,6 +10,7 @@ core 1; the runs alternate and the table gives their medians.
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -62,7 +63,7 @@ def start_concilium(stack, folder, cases, label, database_url=None):
 
 def start_peer(stack, arguments, ready):
     """`arguments` are Python's, and the peer is up once `ready` answers."""
-    peer = subprocess.Popen([*SERVER_CORE, *arguments], cwd=HERE / "peers")
+    peer = subprocess.Popen([*SERVER_CORE, *arguments], cwd=HERE / "peers", stdout=sys.stderr)
     stack.callback(stack.enter_context(peer).kill)
 
     def is_up():
@@ -95,7 +96,14 @@ def start_mlserver(stack, python, folder):
 
 def load(server, connections, seconds):
     headers = ["-H", "Content-Type: application/json", "-H", f"Authorization: Bearer {server.key}"]
-    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", HERE / "cases.lua"]
+    options = [
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "--timeout=10s",
+        "-s",
+        HERE / "cases.lua",
+    ]
     output = subprocess.check_output(
         [*CLIENT_CORE, "wrk", *options, *headers, server.address, "--", server.cases]
     )

@@ -1,15 +1,18 @@
 """Single cases that arrive together share one pass through the model and one commit.
 
 Nothing waits for company: a batch is whatever arrived while the previous one was being written.
+Parsing and rendering are done for the whole batch too, since a short loop stays in the
+processor's cache and runs about twice as fast.
 """
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from concilium.errors import Unavailable
-from concilium.services.predictions import CASES_A_COMMIT, Answered, Predictions, Question
+from concilium.errors import InvalidInput, Unavailable
+from concilium.services.predictions import CASES_A_COMMIT, Answered, Asking, Predictions
 
 MOST_WAITING = 2048
+Result = bytes | Exception
 
 
 class Batcher:
@@ -17,35 +20,51 @@ class Batcher:
         self._predictions = predictions
         # A thread of its own, so that uploads and reports cannot take its place.
         self._thread = ThreadPoolExecutor(1, "answers")
-        self._waiting: list[tuple[Question, asyncio.Future[Answered]]] = []
-        self._draining: asyncio.Task[None] | None = None
+        self._waiting: list[tuple[Asking, asyncio.Future[bytes]]] = []
+        self._loop: asyncio.AbstractEventLoop | None = None  # Set while there is work.
 
-    def answer(self, question: Question) -> asyncio.Future[Answered]:
+    def answer(self, asking: Asking) -> asyncio.Future[bytes]:
         if len(self._waiting) >= MOST_WAITING:
             raise Unavailable("The server is overloaded. Try again shortly.")
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Answered] = loop.create_future()
-        self._waiting.append((question, future))
-        if self._draining is None:
-            self._draining = loop.create_task(self._drain())
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+            self._loop.call_soon(self._dispatch)
+        future: asyncio.Future[bytes] = self._loop.create_future()
+        self._waiting.append((asking, future))
         return future
 
-    async def _drain(self) -> None:
-        while batch := self._waiting[:CASES_A_COMMIT]:
-            del self._waiting[:CASES_A_COMMIT]
-            await self._settle(batch)
-        self._draining = None
+    def _dispatch(self) -> None:
+        if not self._waiting:
+            self._loop = None
+            return
+        askings, futures = zip(*self._waiting[:CASES_A_COMMIT], strict=True)
+        del self._waiting[:CASES_A_COMMIT]
+        self._thread.submit(self._work, asyncio.get_running_loop(), askings, futures)
 
-    async def _settle(self, batch: list[tuple[Question, asyncio.Future[Answered]]]) -> None:
-        questions, futures = zip(*batch, strict=True)
-        loop = asyncio.get_running_loop()
+    def _work(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        askings: tuple[Asking, ...],
+        futures: tuple[asyncio.Future[bytes], ...],
+    ) -> None:
+        results: list[Result]
         try:
-            answers = await loop.run_in_executor(self._thread, self._predictions.answer, questions)
+            results = list(map(_rendered, self._predictions.answer_all(askings)))
         except Exception as error:
-            for future in futures:
-                if not future.cancelled():
-                    future.set_exception(error)
-        else:
-            for future, answer in zip(futures, answers, strict=True):
-                if not future.cancelled():
-                    future.set_result(answer)
+            results = [error] * len(futures)
+        loop.call_soon_threadsafe(self._settle, futures, results)
+
+    def _settle(self, futures: tuple[asyncio.Future[bytes], ...], results: list[Result]) -> None:
+        for future, result in zip(futures, results, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(result, bytes):
+                future.set_result(result)
+            else:
+                future.set_exception(result)
+        # After those answers are sent, so that sending does not contend with the next batch.
+        asyncio.get_running_loop().call_soon(self._dispatch)
+
+
+def _rendered(result: Answered | InvalidInput) -> Result:
+    return result.to_json() if isinstance(result, Answered) else result

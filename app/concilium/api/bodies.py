@@ -20,9 +20,11 @@ class Bodies:
         self._free_mb = max_upload_mb + SPARE_MEGABYTES
 
     def limited(self, path: str, headers: dict[bytes, bytes], receive: Receive) -> Receive:
+        declared = int(headers.get(b"content-length", 0))
+        if 0 < declared <= MEGABYTE and b"transfer-encoding" not in headers:
+            return receive  # The server reads no more than was declared.
         megabytes = self._allowed(path)
         room = megabytes * MEGABYTE
-        declared = int(headers.get(b"content-length", 0))
 
         async def counted() -> Message:
             nonlocal room

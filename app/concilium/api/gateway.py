@@ -9,7 +9,6 @@ import re
 import time
 from collections.abc import Awaitable
 
-import structlog
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
@@ -17,8 +16,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from concilium.api.bodies import Bodies
 from concilium.api.context import Context
-from concilium.api.metrics import request_series
 from concilium.api.problems import problem_response
+from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
 from concilium.errors import NotFound, Unauthenticated
@@ -50,7 +49,7 @@ class Gateway:
         self._app = app
         self._context = context
         self._bodies = Bodies(context.services.settings.max_upload_mb)
-        self._log = structlog.get_logger().bind()
+        self._log = RequestLog()
         # Around the whole exchange, since a preflight has no key and a refusal must be readable.
         self._for_browsers = CORSMiddleware(
             self._exchange,
@@ -69,45 +68,43 @@ class Gateway:
             await self._exchange(scope, receive, send)
 
     async def _exchange(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = time.perf_counter(), 0
+        started, status, path = time.perf_counter(), 0, scope["path"]
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        request_id = headers.get(b"x-request-id", b"")
-        if not _REQUEST_ID.fullmatch(request_id):
+        request_id = headers.get(b"x-request-id")
+        if not request_id or not _REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % random.getrandbits(64)
         scope["concilium"] = self._context
 
-        async def stamped(message: Message) -> None:
+        def stamped(message: Message) -> Awaitable[None]:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", request_id)]
-                if scope["method"] != "GET" and not scope["path"].startswith(_ANSWERING):
+                if scope["method"] != "GET" and not path.startswith(_ANSWERING):
                     # Whoever changed something sees the change in their very next request.
                     self._context.recent.forget()
-            await send(message)
+            return send(message)
 
         try:
-            await self._admit(scope, headers)
-            await self._route(scope, headers, receive, stamped)
+            if roles := roles_for(path):
+                scope["auth"] = key = await self._identify(headers, path)
+                key.require_role(*roles)
+            if "\0" in path:
+                raise NotFound("No name holds a NUL character.")
+            await self._route(scope, headers, self._bodies.limited(path, headers, receive), stamped)
         except ClientDisconnect:
             status = 499
         except Exception as error:
-            response = problem_response(error, request_id.decode(), scope["path"])
+            response = problem_response(error, request_id.decode(), path)
             if not status:
                 await response(scope, receive, stamped)
-        self._observe(scope, request_id.decode(), status, time.perf_counter() - started)
+        self._log.add(scope, request_id, status, time.perf_counter() - started)
 
-    async def _admit(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
-        if roles := roles_for(scope["path"]):
-            scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer":
-                raise Unauthenticated("Send a key in the header Authorization: Bearer KEY.")
-            scope["auth"] = await self._identify(secret.strip().decode("latin-1"), scope["path"])
-            scope["auth"].require_role(*roles)
-        if "\0" in scope["path"]:
-            raise NotFound("No name holds a NUL character.")
-
-    def _identify(self, secret: str, path: str) -> Awaitable[Key]:
+    def _identify(self, headers: dict[bytes, bytes], path: str) -> Awaitable[Key]:
+        scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("Send a key in the header Authorization: Bearer KEY.")
+        secret = secret.strip()
         if "." in secret and path.startswith(CDS_PATH):  # A signed token has dots; a key has none.
             return run_in_threadpool(self._context.services.tokens.authenticate, secret, path)
         return self._context.recent.key(secret)
@@ -115,28 +112,17 @@ class Gateway:
     async def _route(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        path = scope["path"]
-        receive = self._bodies.limited(path, headers, receive)
-        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(path)):
+        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
             scope["path_params"], scope["route_path"] = match.groupdict(), PREDICT_PATH
-            response = await predict(Request(scope, receive))
-            await response(scope, receive, send)
+            answer = await predict(Request(scope, receive))
+            about = [
+                (b"content-type", b"application/json"),
+                (b"content-length", b"%d" % len(answer)),
+            ]
+            await send({"type": "http.response.start", "status": 200, "headers": about})
+            await send({"type": "http.response.body", "body": answer})
         elif "auth" in scope:  # A stranger's slow request must not take a caller's room.
-            with self._bodies.room_for(path, headers):
+            with self._bodies.room_for(scope["path"], headers):
                 await self._app(scope, receive, send)
         else:
             await self._app(scope, receive, send)
-
-    def _observe(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
-        # The route's pattern, since a path or a query may hold a patient's id.
-        route = scope.get("route_path") or getattr(scope.get("route"), "path", "none")
-        request_series(scope["method"], route, status).observe(seconds)
-        self._log.info(
-            "request",
-            request_id=request_id,
-            method=scope["method"],
-            route=route,
-            status=status,
-            ms=round(seconds * 1000, 2),
-            key=scope["auth"].id if "auth" in scope else None,
-        )

@@ -4,28 +4,40 @@ Each process asks the database again within `FRESH_SECONDS`. That is all it take
 or a revocation to reach every process. Concurrent requests share one look-up.
 """
 
-from async_lru import alru_cache
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
 from starlette.concurrency import run_in_threadpool
 
 from concilium.services.artifacts import LoadedVersion
 from concilium.services.container import Services
 from concilium.services.keys import Key
 
-FRESH_SECONDS = 0.25
+FRESH_SECONDS = 0.5
+Found = TypeVar("Found")
 
 
 class Recent:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self.key = alru_cache(maxsize=1024, ttl=FRESH_SECONDS)(self._key)
-        self.version = alru_cache(maxsize=64, ttl=FRESH_SECONDS)(self._version)
+        self._known: dict[tuple[object, ...], asyncio.Task[Any]] = {}
+        self._until = 0.0
+
+    def key(self, secret: str) -> Awaitable[Key]:
+        return self._look_up(self._services.keys.authenticate, secret)
+
+    def version(self, name: str, version: int | None) -> Awaitable[LoadedVersion]:
+        return self._look_up(self._services.artifacts.load, name, version)
 
     def forget(self) -> None:
-        self.key.cache_clear()
-        self.version.cache_clear()
+        self._known, self._until = {}, time.monotonic() + FRESH_SECONDS
 
-    async def _key(self, secret: str) -> Key:
-        return await run_in_threadpool(self._services.keys.authenticate, secret)
-
-    async def _version(self, name: str, version: int | None) -> LoadedVersion:
-        return await run_in_threadpool(self._services.artifacts.load, name, version)
+    def _look_up(self, find: Callable[..., Found], *what: object) -> Awaitable[Found]:
+        if time.monotonic() > self._until:
+            self.forget()
+        if (task := self._known.get(what)) is None:
+            task = self._known[what] = asyncio.create_task(run_in_threadpool(find, *what))
+        # One caller's cancellation must not reach the others.
+        return task if task.done() else asyncio.shield(task)

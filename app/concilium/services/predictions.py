@@ -7,7 +7,6 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import orjson
-import sqlalchemy as sa
 from pydantic import ConfigDict, Field, StrictBool
 from pydantic_core import to_json
 
@@ -23,7 +22,6 @@ from concilium.tables.cases import Case
 
 # Small enough that a large batch never keeps single cases waiting for SQLite's one writer.
 CASES_A_COMMIT = 128
-_INSERT = sa.insert(PredictionRow)
 _LABELS = itemgetter("model", "version", "needs_review")
 
 
@@ -37,6 +35,10 @@ class CaseRequest(Order):
     case_id: Label | None = Field(None, description="Your own reference.", examples=["order-1"])
     patient_id: Label | None = Field(None, description="Kept in the audit record only.")
     explain: StrictBool = Field(False, description="Add each feature's contribution.")
+
+
+Asking = tuple[LoadedVersion, str, object]
+"""The arguments of `ask`."""
 
 
 class Question(NamedTuple):
@@ -79,25 +81,29 @@ class Predictions:
             answers += _score(loaded, list(group))
         if answers:
             records = list(map(_record, questions, answers))
-            with self._database.appending() as connection:
-                connection.execute(_INSERT, records)
+            self._database.append_rows(PredictionRow.__tablename__, records)
             for labels, count in Counter(map(_LABELS, records)).items():
                 answer_counter(*labels).inc(count)
         return answers
 
+    def answer_all(self, askings: Iterable[Asking]) -> list[Answered | InvalidInput]:
+        """In order and in one commit; a request that is refused does not spoil the others."""
+        checked = list(map(_asked, askings))
+        answers = iter(self.answer([each for each in checked if isinstance(each, Question)]))
+        return [next(answers) if isinstance(each, Question) else each for each in checked]
+
     def answer_each(
         self, loaded: LoadedVersion, caller: str, requests: Iterable[object]
     ) -> Iterator[Answered | InvalidInput]:
-        """In order; a request that is refused does not spoil the others."""
-        remaining = iter(requests)
-        while chunk := [_asked(loaded, caller, each) for each in islice(remaining, CASES_A_COMMIT)]:
-            answers = iter(self.answer([each for each in chunk if isinstance(each, Question)]))
-            yield from (next(answers) if isinstance(each, Question) else each for each in chunk)
+        """`answer_all` for any number, a few at a time."""
+        askings = ((loaded, caller, request) for request in requests)
+        while results := self.answer_all(islice(askings, CASES_A_COMMIT)):
+            yield from results
 
 
-def _asked(loaded: LoadedVersion, caller: str, request: object) -> Question | InvalidInput:
+def _asked(asking: Asking) -> Question | InvalidInput:
     try:
-        return ask(loaded, caller, request)
+        return ask(*asking)
     except InvalidInput as refusal:
         return refusal.with_traceback(None)
 

@@ -1,7 +1,9 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +50,23 @@ class Database:
         """A transaction for one statement that depends on nothing read before it."""
         with _outage_as_unavailable(), self.engine.begin() as connection:
             yield connection
+
+    def append_rows(self, table: str, rows: Sequence[dict[str, object]]) -> None:
+        """Commit plain values, by the shortest way to the driver. All rows have the same keys."""
+        with self.appending() as connection:
+            if self.is_sqlite:
+                # One statement: each would give up the interpreter's lock, and wait to get it back.
+                values = tuple(chain.from_iterable(map(dict.values, rows)))
+                connection.exec_driver_sql(_insert(table, tuple(rows[0]), "?", len(rows)), values)
+            else:
+                each = [tuple(row.values()) for row in rows]
+                connection.exec_driver_sql(_insert(table, tuple(rows[0]), "%s", 1), each)
+
+
+@cache
+def _insert(table: str, columns: tuple[str, ...], mark: str, n_rows: int) -> str:
+    row = f"({', '.join([mark] * len(columns))})"
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([row] * n_rows)}"
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """Answers: one case, a batch, or a file of cases."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from typing import Annotated, Any, Literal
 
 import orjson
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from concilium.api.answers import Answer, BatchAnswer
 from concilium.api.context import AllowedModel, Caller, Pin, Use, context_of
@@ -54,15 +55,16 @@ _BATCH = {"type": "object", "required": ["cases"], "properties": {"cases": _CASE
 
 
 @router.post(PREDICT_PATH, response_model=Answer, openapi_extra=_reads_its_own(_CASE))
-async def predict(request: Request) -> Response:
+async def predict(request: Request) -> bytes:
     """Answer one case. Its audit record is committed before the answer is sent."""
-    context = context_of(request)
-    question = ask(await _version_for(request), request.auth.actor, await request.body())
-    if question.request.explain:  # Slow enough to hold up the cases that would share its batch.
-        [answer] = await run_in_threadpool(context.services.predictions.answer, [question])
-    else:
-        answer = await context.batcher.answer(question)
-    return Response(answer.to_json(), media_type="application/json")
+    # The gateway calls this and sends the bytes; FastAPI only describes it.
+    context, loaded, body = context_of(request), await _version_for(request), await _body(request)
+    asking = (loaded, request.auth.actor, body)
+    if b'"explain"' not in body or not (question := ask(*asking)).request.explain:
+        return await context.batcher.answer(asking)
+    # Slow enough to hold up the cases that would share its batch.
+    [answer] = await run_in_threadpool(context.services.predictions.answer, [question])
+    return answer.to_json()
 
 
 @router.post(
@@ -105,11 +107,21 @@ def predict_file(
     return Response(write_csv(rows), headers=headers, media_type="text/csv")
 
 
-async def _version_for(request: Request) -> LoadedVersion:
-    name = request.path_params["name"]
-    request.auth.require_model(name)
-    pin = parse(_Query, dict(request.query_params)).version if request["query_string"] else None
-    return await context_of(request).recent.version(name, pin)
+def _version_for(request: Request) -> Awaitable[LoadedVersion]:
+    scope = request.scope
+    name = scope["path_params"]["name"]
+    scope["auth"].require_model(name)
+    pin = parse(_Query, dict(request.query_params)).version if scope["query_string"] else None
+    return context_of(request).recent.version(name, pin)
+
+
+async def _body(request: Request) -> bytes:
+    """A case nearly always comes in one piece, which needs no stream."""
+    first = await request.receive()
+    if first["type"] == "http.disconnect":
+        raise ClientDisconnect
+    piece: bytes = first.get("body", b"")
+    return piece + await request.body() if first.get("more_body") else piece
 
 
 def _batch_json(results: list[Answered | InvalidInput]) -> Iterator[bytes]:
