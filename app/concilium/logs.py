@@ -11,6 +11,8 @@ import orjson
 import structlog
 from structlog.typing import EventDict, WrappedLogger
 
+_LINES_A_WRITE = 12  # A pipe keeps up to 4 KB whole, so processes do not cut into each other.
+
 
 def configure_logs(level: str) -> None:
     structlog.configure(
@@ -32,10 +34,17 @@ def configure_logs(level: str) -> None:
     logging.getLogger("dbos").handlers = [handler]
 
 
+def log_together(events: list[EventDict]) -> None:
+    """At the level `info`, for when there are too many to afford a write each."""
+    lines = [_as_line(None, "info", event) for event in events]
+    for start in range(0, len(lines), _LINES_A_WRITE):
+        _StandardError().info(b"\n".join(lines[start : start + _LINES_A_WRITE]))
+
+
 class _StandardError:
     def info(self, line: bytes) -> None:
         with suppress(OSError):  # A log on a full disk must not turn answers into errors.
-            os.write(sys.stderr.fileno(), line + b"\n")
+            os.write(2, line + b"\n")
 
     debug = warning = error = exception = critical = info
 

@@ -125,17 +125,27 @@ def test_requests_past_a_limit_are_refused(served):
 
 
 def test_no_answer_is_given_unless_its_record_is_committed(served, services):
-    def disk_full(_connection):
-        raise sa.exc.OperationalError(None, None, OSError("disk full"))
+    def run(*statements):
+        with services.database.writing() as session:
+            for statement in statements:
+                session.execute(sa.text(statement))
 
     ok(served.predict())
-    sa.event.listen(services.database.engine, "commit", disk_full)
+    # Each database is made to raise an operational error on an insert.
+    if services.database.is_sqlite:
+        run("CREATE TRIGGER fault BEFORE INSERT ON predictions BEGIN SELECT * FROM gone; END")
+    else:
+        run(
+            "CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql "
+            "AS 'BEGIN RAISE disk_full; END'",
+            "CREATE TRIGGER fault BEFORE INSERT ON predictions EXECUTE FUNCTION fault()",
+        )
     batch = served.http.post(f"{PREDICT}/batch", json={"cases": [{"features": CASE}]})
     for response in (served.predict(), served.predict(explain=True), batch):
         assert (response.status_code, response.headers["retry-after"]) == (503, "2")
         assert "probabilities" not in response.text
 
-    sa.event.remove(services.database.engine, "commit", disk_full)
+    run("DROP TRIGGER fault" if services.database.is_sqlite else "DROP FUNCTION fault CASCADE")
     ok(served.predict())
     with services.database.reading() as session:
         assert session.scalar(sa.select(sa.func.count(PredictionRow.id))) == 2

@@ -49,7 +49,7 @@ class Gateway:
         self._app = app
         self._context = context
         self._bodies = Bodies(context.services.settings.max_upload_mb)
-        self._log = RequestLog()
+        self._log = RequestLog(context.services.settings.log_level)
         # Around the whole exchange, since a preflight has no key and a refusal must be readable.
         self._for_browsers = CORSMiddleware(
             self._exchange,

@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
 import orjson
 from pydantic import ConfigDict, Field, StrictBool
-from pydantic_core import to_json
 
 from concilium.diagnosis.votes import MemberWriter
 from concilium.errors import InvalidInput
@@ -16,8 +16,9 @@ from concilium.services.artifacts import LoadedVersion
 from concilium.services.counters import answer_counter
 from concilium.services.names import Label, Order
 from concilium.services.parsing import parse
+from concilium.storage.audit_writer import AuditWriter, Record
 from concilium.storage.database import Database
-from concilium.storage.rows import PredictionRow, new_id
+from concilium.storage.rows import new_id
 from concilium.tables.cases import Case
 
 # Small enough that a large batch never keeps single cases waiting for SQLite's one writer.
@@ -72,7 +73,7 @@ def ask(loaded: LoadedVersion, caller: str, request: object) -> Question:
 
 class Predictions:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._writer = AuditWriter(database)
 
     def answer(self, questions: Sequence[Question]) -> list[Answered]:
         """Score the questions together and record them in one commit."""
@@ -81,7 +82,7 @@ class Predictions:
             answers += _score(loaded, list(group))
         if answers:
             records = list(map(_record, questions, answers))
-            self._database.append_rows(PredictionRow.__tablename__, records)
+            self._writer.commit(records)
             for labels, count in Counter(map(_LABELS, records)).items():
                 answer_counter(*labels).inc(count)
         return answers
@@ -121,7 +122,7 @@ def _score(loaded: LoadedVersion, questions: list[Question]) -> Iterable[Answere
         yield Answered(summary, orjson.dumps(summary), answer.votes, model.members)
 
 
-def _record(question: Question, answered: Answered) -> dict[str, object]:
+def _record(question: Question, answered: Answered) -> Record:
     summary, request = answered.summary, question.request
     return {
         "id": summary["id"],
@@ -132,7 +133,7 @@ def _record(question: Question, answered: Answered) -> dict[str, object]:
         "patient_id": request.patient_id,
         "prediction": summary["prediction"],
         "needs_review": summary["review"]["needed"],
-        "features": to_json(request.features, inf_nan_mode="null"),
+        "features": msgspec.json.encode(request.features),
         "answer": answered.without_members,
         "votes": answered.votes,
     }

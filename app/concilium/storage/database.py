@@ -1,9 +1,7 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +27,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with _outage_as_unavailable(), Session(self.engine) as session:
+        with outage_as_unavailable(), Session(self.engine) as session:
             yield session
 
     @contextmanager
@@ -48,34 +46,18 @@ class Database:
     @contextmanager
     def appending(self) -> Iterator[sa.Connection]:
         """A transaction for one statement that depends on nothing read before it."""
-        with _outage_as_unavailable(), self.engine.begin() as connection:
+        with outage_as_unavailable(), self.engine.begin() as connection:
             yield connection
-
-    def append_rows(self, table: str, rows: Sequence[dict[str, object]]) -> None:
-        """Commit plain values, by the shortest way to the driver. All rows have the same keys."""
-        with self.appending() as connection:
-            if self.is_sqlite:
-                # One statement: each would give up the interpreter's lock, and wait to get it back.
-                values = tuple(chain.from_iterable(map(dict.values, rows)))
-                connection.exec_driver_sql(_insert(table, tuple(rows[0]), "?", len(rows)), values)
-            else:
-                each = [tuple(row.values()) for row in rows]
-                connection.exec_driver_sql(_insert(table, tuple(rows[0]), "%s", 1), each)
-
-
-@cache
-def _insert(table: str, columns: tuple[str, ...], mark: str, n_rows: int) -> str:
-    row = f"({', '.join([mark] * len(columns))})"
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([row] * n_rows)}"
 
 
 @contextmanager
-def _outage_as_unavailable() -> Iterator[None]:
+def outage_as_unavailable(*also: type[Exception]) -> Iterator[None]:
+    outages: tuple[type[Exception], ...] = (*_OUTAGES, *also)
     try:
         yield
-    except _OUTAGES as error:
+    except outages as error:
         # A driver's operational errors describe the server or the disk, never a row.
-        cause = str(getattr(error, "orig", "no free connection")).partition("\n")[0]
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
         log.error("database unavailable", cause=cause)
         raise Unavailable("The database cannot be reached or written. Try again.") from None
 

@@ -3,7 +3,7 @@
 Patient values are in `blob_parts`, in `predictions`, and in the rows that go with a prediction.
 """
 
-import secrets
+import os
 import time
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 def new_id() -> str:
     """Unique, and ordered by time so that inserts and pages follow the primary key."""
-    return f"{time.time_ns():016x}{secrets.token_hex(6)}"
+    return f"{time.time_ns():016x}{os.urandom(6).hex()}"
 
 
 def first_id_at(moment: datetime) -> str:

@@ -1,0 +1,63 @@
+"""Committing audit records. SQLAlchemy's work on a statement would cost more than the commit."""
+
+import sqlite3
+import threading
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import sqlalchemy as sa
+
+from concilium.storage.database import WAIT_SECONDS, Database, outage_as_unavailable
+from concilium.storage.rows import PredictionRow
+
+Record = dict[str, object]
+"""A `PredictionRow`'s columns. Records that are written together list them in the same order."""
+
+
+class AuditWriter:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._turn = threading.Lock()
+        self._sqlite: Any = None
+        sa.event.listen(database.engine, "engine_disposed", self._close)
+
+    def commit(self, records: Sequence[Record]) -> None:
+        columns = tuple(records[0])
+        if self._database.is_sqlite:
+            # In one statement, since each gives up the interpreter's lock and waits to regain it.
+            values = tuple(chain.from_iterable(map(dict.values, records)))
+            with outage_as_unavailable(sqlite3.OperationalError, TimeoutError):
+                self._execute_on_sqlite(_insert(columns, "?", len(records)), values)
+        else:
+            each = [tuple(record.values()) for record in records]
+            with self._database.appending() as connection:
+                connection.exec_driver_sql(_insert(columns, "%s", 1), each)
+
+    def _execute_on_sqlite(self, statement: str, values: tuple[object, ...]) -> None:
+        """A file's connection cannot go stale, so one is kept, and commits each statement."""
+        if not self._turn.acquire(timeout=WAIT_SECONDS):
+            raise TimeoutError("the audit trail is busy")
+        try:
+            if self._sqlite is None:
+                pooled = self._database.engine.raw_connection()
+                self._sqlite = pooled.driver_connection
+                pooled.detach()
+                self._sqlite.isolation_level = None
+            self._sqlite.execute(statement, values)
+        finally:
+            self._turn.release()
+
+    def _close(self, _: sa.Engine) -> None:
+        if self._sqlite is not None:
+            self._sqlite.close()
+            self._sqlite = None
+
+
+@cache
+def _insert(columns: tuple[str, ...], mark: str, n_records: int) -> str:
+    rows = [f"({', '.join([mark] * len(columns))})"] * n_records
+    return (
+        f"INSERT INTO {PredictionRow.__tablename__} ({', '.join(columns)}) VALUES {', '.join(rows)}"
+    )
