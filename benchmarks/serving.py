@@ -116,10 +116,9 @@ def load(server, connections, seconds):
 
 def measure(servers, rounds, seconds):
     runs = {server.name: [] for server in servers}
-    for server in servers:
-        load(server, 32, 1)
     for _ in range(rounds):
         for server in servers:
+            load(server, 32, 1)  # It has been idle, and may have been paged out.
             crowd, alone = load(server, 32, seconds), load(server, 1, seconds // 2)
             runs[server.name].append((crowd["rate"], crowd["p99"], alone["median"]))
     return {name: [median(each) for each in zip(*run, strict=True)] for name, run in runs.items()}

@@ -36,7 +36,7 @@ class AuditWriter:
                 connection.exec_driver_sql(_insert(columns, "%s", 1), each)
 
     def _execute_on_sqlite(self, statement: str, values: tuple[object, ...]) -> None:
-        """A file's connection cannot go stale, so one is kept, and commits each statement."""
+        """One connection is kept, and commits each statement by itself."""
         if not self._turn.acquire(timeout=WAIT_SECONDS):
             raise TimeoutError("the audit trail is busy")
         try:
@@ -46,10 +46,13 @@ class AuditWriter:
                 pooled.detach()
                 self._sqlite.isolation_level = None
             self._sqlite.execute(statement, values)
+        except sqlite3.Error:
+            self._close()  # So that no fault outlasts its cause.
+            raise
         finally:
             self._turn.release()
 
-    def _close(self, _: sa.Engine) -> None:
+    def _close(self, *_: object) -> None:
         if self._sqlite is not None:
             self._sqlite.close()
             self._sqlite = None
