@@ -10,10 +10,9 @@ from concilium.arrays import Bools, Floats, Ints
 from concilium.ensembles.members import Draw, Learner
 from concilium.ensembles.packed.parts import Block
 from concilium.ensembles.resampling import Sampler
-from concilium.ensembles.splits import stratified_folds
+from concilium.ensembles.splits import folds_for, stratified_folds
 from concilium.errors import InvalidInput
 
-N_FOLDS = 5
 MAX_OUTPUTS = 5_000_000
 """On a larger table, combiners learn from the outputs for a sample of its rows."""
 
@@ -57,7 +56,7 @@ class Panel:
         Out-of-bag outputs would be cheaper, but a bag may hold the same patient's other rows.
         """
         task = self.learner.task
-        folds = stratified_folds(task.y, task.groups, N_FOLDS, task.seed())
+        folds = stratified_folds(task.y, task.groups, folds_for(len(task.y)), task.seed())
         if folds.max() == 0:
             raise InvalidInput("Fitting out of fold needs more than 1 sample or group")
         replicates = tuple(self._without(folds == fold) for fold in range(folds.max() + 1))

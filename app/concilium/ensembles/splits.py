@@ -8,6 +8,11 @@ from concilium.ensembles.packed.kernels import kernel
 from concilium.errors import InvalidInput
 
 
+def folds_for(n_rows: int) -> int:
+    """How many a combiner needs. The more rows, the less a member changes without one fold."""
+    return 5 if n_rows <= 5000 else 3 if n_rows <= 50_000 else 2
+
+
 def stratified_folds(y: ArrayLike, groups: ArrayLike | None, n_folds: int, seed: int) -> Ints:
     """Each row's fold, from 0 with none empty: fewer than `n_folds` only if groups are fewer.
 

@@ -15,7 +15,7 @@ from concilium.ensembles.council.sample import Sample
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.ensembles.packed.parts import Block
 from concilium.ensembles.parameters import parameters
-from concilium.ensembles.splits import stratified_folds
+from concilium.ensembles.splits import folds_for, stratified_folds
 from concilium.ensembles.task import Task
 from concilium.errors import InvalidInput
 
@@ -69,9 +69,7 @@ class CouncilClassifier(CouncilParameters, Ensemble):
 def _folds(task: Task) -> Ints:
     if task.n_classes < 2:
         raise InvalidInput("The council cannot learn from one class.", field="y")
-    # The more rows, the less a member changes when a fold is left out.
-    n_folds = 5 if len(task.y) <= 5000 else 3 if len(task.y) <= 50_000 else 2
-    folds = stratified_folds(task.y, task.groups, n_folds, task.seed())
+    folds = stratified_folds(task.y, task.groups, folds_for(len(task.y)), task.seed())
     if folds.max() == 0:
         raise InvalidInput("The council needs rows from at least two groups.", field="groups")
     return folds
