@@ -15,9 +15,10 @@ from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.parts import Combiner
 from concilium.ensembles.packed.per_case import DISTANCE_RULES, ByDistance, ByVariance
 from concilium.ensembles.packed.voting import fixed_shares
-from concilium.ensembles.panel import N_FOLDS, Panel
+from concilium.ensembles.panel import Panel
 from concilium.ensembles.parameters import CommitteeParameters, parameters
 from concilium.ensembles.resampling import subsample_size
+from concilium.ensembles.splits import folds_for
 from concilium.ensembles.task import Task, refuse_beyond_memory
 from concilium.ensembles.threshold import split_in_two
 from concilium.errors import TooLarge
@@ -64,7 +65,7 @@ class Committee(CommitteeParameters, Ensemble):
                 "rows, because every case is compared with every row. Choose another `member` "
                 "or `voting`."
             )
-        copies = 1 + N_FOLDS if self.prune_to or rule in FITTED_RULES else 1
+        copies = 1 + folds_for(len(learner.task.y)) if self.prune_to or rule in FITTED_RULES else 1
         refuse_beyond_memory(copies * self.n_members * learner.cells(size))
 
     def _combine(self, panel: Panel) -> tuple[Panel, Combiner]:
