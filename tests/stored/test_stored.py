@@ -10,7 +10,7 @@ import pytest
 from concilium.storage.migrate import migrate
 from tests.support.clinic import ok
 
-FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/concilium.db.xz"))
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/database.xz"))
 pytestmark = [
     pytest.mark.parametrize("backend", ["sqlite"]),
     pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name),
@@ -20,7 +20,7 @@ pytestmark = [
 @pytest.fixture
 def services(services, folder):
     with (
-        lzma.open(folder / "concilium.db.xz") as old,
+        lzma.open(folder / "database.xz") as old,
         Path(services.database.url.database).open("wb") as new,
     ):
         shutil.copyfileobj(old, new)

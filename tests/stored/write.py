@@ -76,9 +76,7 @@ def main(folder):
         said = fill(site.clinic(site.start("serve", "--port", "0"), site.admin_key()))
         with closing(sqlite3.connect(site.home / "concilium.db")) as database:
             database.execute("VACUUM INTO ?", [f"{home}/backup.db"])
-        (folder / "concilium.db.xz").write_bytes(
-            lzma.compress(Path(home, "backup.db").read_bytes())
-        )
+        (folder / "database.xz").write_bytes(lzma.compress(Path(home, "backup.db").read_bytes()))
     (folder / "said.json.xz").write_bytes(lzma.compress(json.dumps(said).encode()))
 
 
