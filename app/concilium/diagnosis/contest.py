@@ -17,7 +17,7 @@ from concilium.evaluation.comparison import compare
 from concilium.evaluation.gate import Panel
 from concilium.evaluation.held_out import HeldOut
 from concilium.tables.dataset import Dataset
-from concilium.tables.overlap import patient_ids, twins
+from concilium.tables.overlap import share_a_patient, twins
 
 
 class Contestant(NamedTuple):
@@ -66,7 +66,6 @@ def _opinion(contestant: Contestant, rows: Dataset) -> _Opinion:
     places = twins(aligned, training)
     trained_on = places >= 0
     probabilities[trained_on] = held_out.probabilities[places[trained_on]]
-    known = set(patient_ids(training)) - {None}
-    same_patient = np.array([patient in known for patient in patient_ids(aligned)])
+    same_patient = share_a_patient(aligned, training)
     order = [model.schema.classes.index(label) for label in rows.schema.classes]
     return _Opinion(probabilities[:, order], trained_on, same_patient & ~trained_on)

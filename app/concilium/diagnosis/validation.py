@@ -17,7 +17,7 @@ from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.report import Report
 from concilium.evaluation.reporting import build_report
 from concilium.tables.dataset import Dataset
-from concilium.tables.overlap import patient_ids, twins
+from concilium.tables.overlap import patients_of, share_a_patient, twins
 
 _ROWS_FOR_DIVERSITY = 1000
 
@@ -33,12 +33,12 @@ def validate(model: Model, external: Dataset, training: Dataset | None) -> Repor
     else:
         aligned, unseen = unseen, _without(unseen, training)
         overlap = len(aligned.y) - len(unseen.y)
-        if training.coarse and not (_patients(aligned) and _patients(training)):
+        if training.coarse and not (patients_of(aligned) and patients_of(training)):
             notes.append(
                 "Many patients have the same values, so without patient ids a partial overlap "
                 "with the training rows cannot be seen."
             )
-        if shared := _patients(unseen) & _patients(training):
+        if shared := patients_of(unseen) & patients_of(training):
             notes.append(
                 f"{len(shared):,} patient ids occur in the training set too. If they are the same "
                 "people, the figures flatter the model."
@@ -107,15 +107,10 @@ def _without(dataset: Dataset, training: Dataset) -> Dataset:
         # Equal values prove nothing here. It takes the patient's id, or the whole table again.
         repeats_it = np.array_equal(dataset.y[seen], training.y[places[seen]])
         if not repeats_it or seen.sum() < min(len(dataset.y), len(training.y)):
-            known = _patients(training)
-            seen = np.array([patient in known for patient in patient_ids(dataset)])
+            seen = share_a_patient(dataset, training)
     if seen.all():
         raise InvalidInput(
             "Every row of this dataset is in the model's training set, so none can test it.",
             field="dataset",
         )
     return dataset.take(~seen)
-
-
-def _patients(dataset: Dataset) -> set[str | None]:
-    return set(patient_ids(dataset)) - {None}

@@ -25,9 +25,9 @@ def already_held(dataset: Dataset, rows: Sequence[NewRow]) -> list[bool]:
     added = _as_dataset(dataset, rows)
     named = [None if not name or name[0] == _ANONYMOUS else name for name in patient_ids(dataset)]
     held = set(zip(dataset.row_keys.tolist(), named, strict=True))
+    keys = {key for key, _ in held}
     if dataset.coarse:  # Equal values alone prove nothing.
-        held = {pair for pair in held if pair[1]}
-    keys = set() if dataset.coarse else {key for key, _ in held}
+        held, keys = {pair for pair in held if pair[1]}, set()
     return [
         key in keys
         if row.patient is None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from concilium.arrays import Ints
+from concilium.arrays import Bools, Ints
 from concilium.tables.dataset import Dataset
 
 
@@ -26,6 +26,15 @@ def twins(rows: Dataset, training: Dataset) -> Ints:
 
 def patient_ids(dataset: Dataset) -> list[str | None]:
     return [None] * len(dataset.y) if dataset.patients is None else list(dataset.patients)
+
+
+def patients_of(dataset: Dataset) -> set[str | None]:
+    return set(patient_ids(dataset)) - {None}
+
+
+def share_a_patient(rows: Dataset, training: Dataset) -> Bools:
+    known = patients_of(training)
+    return np.array([patient in known for patient in patient_ids(rows)])
 
 
 def _owned(dataset: Dataset) -> Iterator[tuple[int, str | None]]:
