@@ -74,12 +74,14 @@ class Fitter:
         learned = np.array(list(training.class_counts.values())) > 0
         preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
         estimator = self.recipe.method_params().build(self.recipe.seed, self._n_jobs)
-        served = preprocessor.transform(training.X) if np.isnan(training.X).any() else None
+        served = None
+        if estimator.calibrates_itself and np.isnan(training.X).any():
+            served = preprocessor.transform(training.X)
         estimator.fit(Z, training.y, groups=training.groups, served=served)
         voter = Voter(preprocessor, estimator.packed_, learned)
-        if (own := getattr(estimator, "oof_probabilities_", None)) is not None:
+        if estimator.calibrates_itself:
             self._on_fit(1 + self.n_folds)
-            return Members(voter, key, over_all_classes(own, learned))
+            return Members(voter, key, over_all_classes(estimator.oof_probabilities_, learned))
         self._votes[key] = np.zeros((len(self.folds), len(learned)))
         self._votes[key][~self._rows(key)] = voter.predict_proba(self.dataset.X[~self._rows(key)])
         self._on_fit(1 + self.n_folds + comb(self.n_folds, 2))

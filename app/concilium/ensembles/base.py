@@ -30,6 +30,8 @@ LARGEST = 1e38
 class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     random_state: Any = None
     n_jobs: int | None = None
+    calibrates_itself = False
+    """If so, `fit` reads `served` and leaves `oof_probabilities_`."""
 
     @abstractmethod
     def _fit(self, task: Task) -> PackedEnsemble: ...

@@ -43,6 +43,8 @@ class CouncilClassifier(CouncilParameters, Ensemble):
     pool that were both fitted on the other folds.
     """
 
+    calibrates_itself = True
+
     def _fit(self, task: Task) -> PackedEnsemble:
         n_members = self.n_members or len(FAMILIES)
         names = list(FAMILIES)[:n_members]
