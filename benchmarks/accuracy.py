@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.shared_tables import load_table, log_loss, peer_losses, score, table_names
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.scoring.warm_up import compile_kernels
 from concilium.diagnosis.training import fit_model
-from concilium.diagnosis.warm_up import compile_kernels
 
 
 class Result(NamedTuple):

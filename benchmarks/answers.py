@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.shared_tables import load_table, table_names
-from concilium.diagnosis import review
 from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.scoring import reasons as review
 from concilium.diagnosis.training import fit_model
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.reporting import build_report
+from concilium.evaluation.report.building import build_report
 from concilium.tables.cases import Case
 from concilium.tables.dataset import Dataset
 

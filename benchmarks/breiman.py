@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
-from concilium.diagnosis.preprocessing import Preprocessor
+from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.ensembles import AdaBoost, Bagging
 from concilium.tables.dataset import Dataset
 from concilium.tables.registration import load_dataset

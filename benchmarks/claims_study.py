@@ -12,7 +12,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from benchmarks.shared_tables import load_table
 from concilium.arrays import Floats, Ints
 from concilium.diagnosis.methods import METHODS
-from concilium.diagnosis.preprocessing import Preprocessor
+from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.ensembles.packed.voting import count_votes
 from concilium.tables.dataset import Dataset
 

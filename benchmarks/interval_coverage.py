@@ -17,12 +17,12 @@ from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 from concilium.arrays import Floats, Ints
 from concilium.ensembles.splits import stratified_folds
-from concilium.evaluation.decisions import rates
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.metrics import allow_for_shared_training, measure
-from concilium.evaluation.report import Metrics
-from concilium.evaluation.reporting import build_report
-from concilium.evaluation.resampling import Sample, differences, estimates
+from concilium.evaluation.report.building import build_report
+from concilium.evaluation.results import Metrics
+from concilium.evaluation.statistics.bootstrap import Bootstrap, differences, estimates
+from concilium.evaluation.statistics.metrics import allow_for_shared_training, measure
+from concilium.evaluation.statistics.utility import rates
 from concilium.tables.dataset import Dataset
 from concilium.tables.schema import Feature, Schema
 
@@ -72,7 +72,7 @@ WORLDS = {
 def figures(world: World, seed: int) -> Metrics:
     y, patients, good, other = world.draw(np.random.default_rng(seed))
     # The sample's seed differs, lest its weights repeat the random numbers that made the rows.
-    sample = Sample.of(y, patients, seed + 10**6)
+    sample = Bootstrap.of(y, patients, seed + 10**6)
     ours = measure(sample, good)
     gaps = differences(ours, measure(replace(sample, rival=True), other))
     last = len(world.shares) - 1
@@ -120,7 +120,9 @@ class Study:
         folds = stratified_folds(y, groups, 5, seed)
         for out in (folds == fold for fold in range(5)):
             probabilities[out] = clone(self.learner).fit(X[~out], y[~out]).predict_proba(X[out])
-        sample = allow_for_shared_training(Sample.of(y, groups, seed + 10**6, folds), probabilities)
+        sample = allow_for_shared_training(
+            Bootstrap.of(y, groups, seed + 10**6, folds), probabilities
+        )
         ours = estimates(measure(sample, probabilities))
         new = clone(self.learner).fit(X, y).predict_proba(new_X)[:, 1]
         truth = {

@@ -19,7 +19,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForest
 from sklearn.tree import DecisionTreeClassifier
 
 from concilium.arrays import Floats, Ints
-from concilium.diagnosis.preprocessing import Preprocessor
+from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.ensembles import AdaBoost, Bagging
 from concilium.ensembles.packed.convert import sklearn_tree
 from concilium.ensembles.packed.trees import Trees

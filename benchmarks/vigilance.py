@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from concilium.diagnosis.contest import Contestant, contest
+from concilium.diagnosis.fitting.contest import Contestant, contest
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.training import train
-from concilium.evaluation.drift import Reference
-from concilium.evaluation.gate import Gate
+from concilium.evaluation.monitoring.drift import DriftReference
+from concilium.evaluation.monitoring.gate import Gate
 from concilium.tables.registration import load_dataset
 
 # Pounds for kilograms, and mg/dL for mmol/L of glucose.
@@ -31,7 +31,7 @@ def drift(dataset, random):
     """Whether usual cases ever raised an alarm; and for each factor, each measurement's alarm."""
     features, rows = dataset.schema.features, len(dataset.y)
     # The table stands for the population, and the training set is a sample of it.
-    reference = Reference.of(dataset.take(random.integers(rows, size=rows)))
+    reference = DriftReference.of(dataset.take(random.integers(rows, size=rows)))
     usual = dataset.X[random.integers(rows, size=CASES)]
     false = any(alarmed(reference, features, usual[at:]) for at in range(0, CASES, LOOK_EVERY))
     measured = [

@@ -2,8 +2,7 @@
 
 from alembic import context
 
-from concilium.storage import ehr_rows  # noqa: F401  (adds its tables to the metadata)
-from concilium.storage.rows import Base
+from concilium.storage.rows.base import Base
 
 
 def is_ours(name: str | None, kind: str, _parents: object) -> bool:

@@ -5,12 +5,12 @@ import pytest
 from starlette.testclient import TestClient
 
 from concilium.server.application import create_application
+from concilium.services.access.keys import KeyRequest
 from concilium.services.container import Services
-from concilium.services.keys import KeyOrder
+from concilium.services.jobs.execution import execute
 from concilium.settings import Settings
 from concilium.storage.database import Database
 from concilium.storage.migrate import migrate
-from concilium.worker.child import execute
 from tests.support.clinic import Clinic, bearer
 from tests.support.postgres import Postgres, find_programs
 from tests.support.servers import Site
@@ -77,7 +77,7 @@ def clinic(services):
                 execute(services, job["id"])
             return self.job(job)
 
-    key = services.keys.create(KeyOrder(name="admin", role="admin"), "test").key
+    key = services.keys.create(KeyRequest(name="admin", role="admin"), "test").key
     with TestClient(create_application(services), headers=bearer(key)) as http:
         yield Inline(http)
 

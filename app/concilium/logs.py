@@ -7,11 +7,12 @@ import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import orjson
+import msgspec
 import structlog
 from structlog.typing import EventDict, WrappedLogger
 
 _LINES_A_WRITE = 12  # A pipe keeps up to 4 KB whole, so processes do not cut into each other.
+_ENCODER = msgspec.json.Encoder(enc_hook=repr)
 
 
 def configure_logs(level: str) -> None:
@@ -58,4 +59,4 @@ def _as_line(_logger: WrappedLogger, level: str, event: EventDict) -> bytes:
         event["exception"] = type(error).__name__
         frames = traceback.extract_tb(error.__traceback__)
         event["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
-    return orjson.dumps(event, default=repr, option=orjson.OPT_UTC_Z)
+    return _ENCODER.encode(event)

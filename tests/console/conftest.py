@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from concilium.services.keys import KeyOrder
+from concilium.services.access.keys import KeyRequest
 from tests.console.browsing import Browser
 from tests.support.clinic import bearer
 
@@ -25,7 +25,7 @@ def served(clinic, services, trained):
     live = services.database.engine.url.database
     if trained.exists():
         _copy(trained, live)
-        key = services.keys.create(KeyOrder(name="admin", role="admin"), "test").key
+        key = services.keys.create(KeyRequest(name="admin", role="admin"), "test").key
         clinic.http.headers.update(bearer(key))
     else:
         clinic.register()

@@ -12,9 +12,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from concilium.server.application import create_application
-from concilium.services.audit import PredictionSearch
-from concilium.services.keys import KeyOrder
-from concilium.worker.child import execute
+from concilium.services.access.keys import KeyRequest
+from concilium.services.jobs.execution import execute
+from concilium.services.records.audit import PredictionSearch
 from tests.support.clinic import eventually, table
 
 FLAGS = [
@@ -70,7 +70,7 @@ def test_from_a_file_to_an_answer(address, chromium, services, tmp_path):
 
     file = tmp_path / "<script>=1+1'; DROP.csv"
     file.write_bytes(table().replace(b"sex", b"<script>alert(1)</script>"))
-    key = services.keys.create(KeyOrder(name="admin", role="admin"), "test").key
+    key = services.keys.create(KeyRequest(name="admin", role="admin"), "test").key
 
     chromium.get(f"http://{address}/")
     field("key").send_keys(key, "\n")

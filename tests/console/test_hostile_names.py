@@ -5,7 +5,7 @@ import io
 import re
 
 from concilium.console.app import PAGES
-from concilium.services.audit import PredictionSearch
+from concilium.services.records.audit import PredictionSearch
 from tests.support.clinic import CASE, QUICK, ok, table
 
 SCRIPT, FORMULA, QUERY = '"><script>alert(1)</script>', "=1+1", "'; DROP"

@@ -4,16 +4,17 @@ import pytest
 import sqlalchemy as sa
 
 from concilium.errors import TooManyAttempts, Unauthenticated
-from concilium.services import sessions
-from concilium.services.keys import KeyOrder
-from concilium.storage.rows import SessionRow, now
+from concilium.services.access import sessions
+from concilium.services.access.keys import KeyRequest
+from concilium.storage.rows.access import SessionRow
+from concilium.storage.rows.base import now
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite", "postgresql"])
 
 
 @pytest.fixture
 def key(services):
-    return services.keys.create(KeyOrder(name="ward", role="predict"), "test")
+    return services.keys.create(KeyRequest(name="ward", role="predict"), "test")
 
 
 @pytest.fixture

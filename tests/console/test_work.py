@@ -5,8 +5,8 @@ import pytest
 
 from concilium.console.answers import picture
 from concilium.diagnosis.methods import METHODS
-from concilium.services.audit import PredictionSearch
-from concilium.services.jobs import JobSearch
+from concilium.services.jobs.submission import JobSearch
+from concilium.services.records.audit import PredictionSearch
 from tests.support.clinic import CASE, bearer, ok
 
 DATASET = "/datasets/liver/versions/1"

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from concilium.diagnosis import review
 from concilium.diagnosis.artifact import dump_model, load_model
+from concilium.diagnosis.scoring import reasons as review
 from concilium.diagnosis.training import fit_model
 from concilium.tables.cases import Case
 from concilium.tables.schema import Notice

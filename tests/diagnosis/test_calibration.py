@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from concilium.diagnosis.calibration_fit import fit_calibration
+from concilium.diagnosis.fitting.calibrating import fit_calibration
 
 
 def _calibrate(table, shares, y, **more):

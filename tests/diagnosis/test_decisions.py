@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from concilium.diagnosis.cutoffs import conformal_floor
+from concilium.diagnosis.scoring.cutoffs import conformal_floor
 from concilium.diagnosis.training import cross_validate, fit_model
 from concilium.diagnosis.validation import report_for
 

@@ -27,7 +27,7 @@ SERVE = """
 import gc, pathlib, sys
 from numba.extending import is_jitted
 from concilium.diagnosis.artifact import load_model
-from concilium.diagnosis.warm_up import compile_kernels
+from concilium.diagnosis.scoring.warm_up import compile_kernels
 
 def compiled():
     kernels = filter(is_jitted, gc.get_objects())

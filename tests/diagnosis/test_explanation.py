@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from concilium.diagnosis.explanation import shapley_values, typical_row
+from concilium.diagnosis.scoring.explanation import shapley_values, typical_row
 from concilium.tables.cases import Case
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.diagnosis.training import fit_model
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from concilium.diagnosis.artifact import dump_model
-from concilium.diagnosis.importance import importance
+from concilium.diagnosis.fitting.importance import importance
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.training import cross_validate, fit_model, train
 from concilium.diagnosis.validation import validate
@@ -33,7 +33,7 @@ def test_threads_change_nothing_and_progress_is_smooth(clinic, recipe):
 
 def test_nothing_of_a_fold_reaches_the_model_that_is_tested_on_it(clinic, recipe, monkeypatch):
     dataset, folds = clinic(150), np.arange(150) % 5
-    monkeypatch.setattr("concilium.diagnosis.fitting.stratified_folds", lambda *_: folds)
+    monkeypatch.setattr("concilium.diagnosis.fitting.fitter.stratified_folds", lambda *_: folds)
     X, y = dataset.X.copy(), np.where(folds == 0, 1 - dataset.y, dataset.y)
     X[75::5] = 50 * X[75::5] + 1
     X[75::5, 4] = 0

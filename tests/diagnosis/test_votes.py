@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from concilium.diagnosis.votes import MemberWriter, pack_votes
+from concilium.diagnosis.scoring.votes import MemberWriter, pack_votes
 from concilium.errors import DamagedArtifact
 
 names = st.lists(st.text(max_size=40), min_size=1, max_size=6, unique=True)

@@ -7,10 +7,10 @@ from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 from starlette.testclient import TestClient
 
 from concilium.server.application import create_application
+from concilium.services.access.keys import KeyRequest
 from concilium.services.container import Services
-from concilium.services.keys import KeyOrder
+from concilium.services.jobs.execution import execute
 from concilium.settings import Settings
-from concilium.worker.child import execute
 from tests.ehr.records import set_up
 from tests.support.clinic import Clinic, bearer
 
@@ -52,7 +52,7 @@ def ward(tmp_path_factory, sqlite_template, issuers_file):
             execute(services, job["id"])
             return self.job(job)
 
-    key = services.keys.create(KeyOrder(name="admin", role="admin"), "test").key
+    key = services.keys.create(KeyRequest(name="admin", role="admin"), "test").key
     with TestClient(create_application(services), headers=bearer(key)) as http:
         yield set_up(Ward(http))
     services.database.engine.dispose()

@@ -16,8 +16,8 @@ from concilium.ehr.chart import Inputs
 from concilium.ehr.reading import Reading
 from concilium.ehr.times import read_as_of
 from concilium.server import synthetic
-from concilium.storage.rows import PredictionRow
-from concilium.tables.export import write_csv
+from concilium.storage.rows.records import PredictionRow
+from concilium.tables.files.export import write_csv
 from concilium.tables.schema import Feature, Notice, Schema
 from tests.ehr.records import (
     assess,

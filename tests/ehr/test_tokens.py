@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from concilium.errors import InvalidInput, Unauthenticated
-from concilium.services.tokens import Tokens, read_trust
+from concilium.services.access.tokens import Tokens, read_trust
 from tests.ehr.records import call, hook_call, ill
 from tests.support.clinic import bearer, ok
 

@@ -12,7 +12,7 @@ from concilium.ensembles.packed.voting import fixed_shares
 from concilium.ensembles.task import Task
 from concilium.ensembles.threshold import highest_threshold
 from concilium.errors import InvalidInput
-from concilium.evaluation.diversity import diversity
+from concilium.evaluation.statistics.diversity import diversity
 
 
 def outputs(second_class):

@@ -9,7 +9,7 @@ from concilium.ensembles.council.estimator import FAMILIES
 from concilium.ensembles.council.evidence import fit_logistic
 from concilium.ensembles.council.packed import FLOOR, LogPool
 from concilium.ensembles.council.pooling import fit_pool
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 
 
 def draw(logit, rows, seed, width=5):
@@ -28,7 +28,7 @@ def crooked(X):
 
 
 def sample_of(X, y):
-    return Sample(X, y, np.ones(len(y)), y.max() + 1, 0, np.arange(X.shape[1]))
+    return TrainingRows(X, y, np.ones(len(y)), y.max() + 1, 0, np.arange(X.shape[1]))
 
 
 def both_classes(risk):

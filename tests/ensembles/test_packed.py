@@ -89,7 +89,14 @@ def test_forests_as_one_member_each(table):
     X, y = with_gaps(*table), table[1]
     kinds = RandomForestClassifier, ExtraTreesClassifier
     models = [kind(12, max_depth=4, random_state=0).fit(X, y) for kind in kinds]
-    forests = [convert.sklearn_forest(model, N_CLASSES) for model in models]
+    forests = [
+        [
+            convert.sklearn_splits(tree, tree.tree_.value[:, 0] @ columns)
+            for tree in model.estimators_
+        ]
+        for model in models
+        for columns in [np.eye(N_CLASSES)[model.classes_] / len(model.estimators_)]
+    ]
     block, cases = Trees.of(forests), edge_cases(X, forests[0][:4] + forests[1][:4])
     for member, model in enumerate(models):
         assert_same(block, member, cases, model.classes_, model.predict_proba(cases))

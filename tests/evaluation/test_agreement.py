@@ -12,7 +12,7 @@ from scipy.special import logit
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
-from concilium.evaluation.reporting import build_report
+from concilium.evaluation.report.building import build_report
 from tests.evaluation.samples import complete, held_out
 
 

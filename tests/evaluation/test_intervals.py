@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.interval_coverage import World, coverage
-from concilium.evaluation.reporting import build_report
+from concilium.evaluation.report.building import build_report
 from tests.evaluation.samples import held_out
 
 

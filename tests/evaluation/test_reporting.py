@@ -7,9 +7,9 @@ from hypothesis import settings, strategies
 
 from concilium.errors import InvalidInput
 from concilium.evaluation.comparison import compare
-from concilium.evaluation.report import Report
-from concilium.evaluation.reporting import build_report
-from concilium.evaluation.wording import percent
+from concilium.evaluation.report.building import build_report
+from concilium.evaluation.report.wording import percent
+from concilium.evaluation.results import Report
 from tests.evaluation.samples import complete, guesses, held_out
 
 

@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from concilium.errors import InvalidInput
-from concilium.evaluation.reporting import build_report
-from concilium.evaluation.subgroups import demographic_features, split
+from concilium.evaluation.report.building import build_report
+from concilium.evaluation.report.subgroups import demographic_features, split
 from concilium.tables.schema import Feature, Schema
 from tests.evaluation.samples import held_out
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-from concilium.storage.rows import PredictionRow
+from concilium.storage.rows.records import PredictionRow
 from tests.support.callers import Callers
 from tests.support.clinic import eventually, ok, table
 from tests.support.postgres import free_port

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from concilium.api.batcher import MOST_WAITING
-from concilium.tables import limits
+from concilium.tables.files import limits
 from tests.support.clinic import CASE, ok, table
 
 PREDICT = "/v1/models/liver/predict"

@@ -11,8 +11,8 @@ from jinja2 import DictLoader
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.evaluation.comparison import compare
-from concilium.evaluation.report import Estimate
-from concilium.evaluation.reporting import build_report
+from concilium.evaluation.report.building import build_report
+from concilium.evaluation.results import Estimate
 from concilium.reports import plots
 from concilium.reports.card import CardText, VersionFacts
 from concilium.reports.document import render_report, stylesheet

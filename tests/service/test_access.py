@@ -2,7 +2,7 @@ import re
 
 import sqlalchemy as sa
 
-from concilium.storage.rows import Base
+from concilium.storage.rows.base import Base
 from tests.support.clinic import bearer, ok
 
 OPEN = {"/healthz", "/readyz"}

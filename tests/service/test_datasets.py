@@ -3,8 +3,8 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from concilium.services import blobs
-from concilium.storage.rows import BlobPartRow
+from concilium.services.registry import blobs
+from concilium.storage.rows.registry import BlobPartRow
 from tests.support.clinic import ok, table
 
 

@@ -1,5 +1,5 @@
-from concilium.services import execution
-from concilium.worker.child import execute
+from concilium.services.jobs import execution
+from concilium.services.jobs.execution import execute
 from tests.support.clinic import ok
 
 

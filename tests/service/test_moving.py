@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from concilium.services import audit
-from concilium.storage.rows import PredictionRow, first_id_at, now
+from concilium.services.records import audit
+from concilium.storage.rows.base import first_id_at, now
+from concilium.storage.rows.records import PredictionRow
 from tests.support.clinic import CASE, ok, table
 
 EXPORT = "/v1/admin/models/liver/versions/{}/export"

@@ -11,7 +11,7 @@ from starlette.testclient import TestClient
 from concilium.api.answers import Answer, BatchAnswer
 from concilium.server.application import create_application
 from concilium.services.container import Services
-from concilium.storage.rows import PredictionRow
+from concilium.storage.rows.records import PredictionRow
 from tests.support.clinic import CASE, Clinic, ok
 
 PREDICT = "/v1/models/liver/predict"

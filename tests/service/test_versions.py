@@ -3,7 +3,7 @@ import sqlalchemy as sa
 
 from concilium.errors import DamagedArtifact
 from concilium.services.container import Services
-from concilium.storage.rows import BlobPartRow
+from concilium.storage.rows.registry import BlobPartRow
 from tests.support.clinic import ok, table
 
 MODEL = "/v1/admin/models/liver"

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import httpx2
 import psutil
 
-from concilium.services.keys import KeyOrder, Keys
+from concilium.services.access.keys import KeyRequest, Keys
 from concilium.settings import Settings
 from concilium.storage.database import Database
 from concilium.storage.migrate import migrate
@@ -65,7 +65,7 @@ class Site:
     def admin_key(self):
         with self.database() as database:
             migrate(database)
-            return Keys(database).create(KeyOrder(name="test", role="admin"), "test").key
+            return Keys(database).create(KeyRequest(name="test", role="admin"), "test").key
 
     def clinic(self, server, key, **options):
         http = httpx2.Client(base_url=server.address, headers=bearer(key), timeout=60, **options)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from concilium.tables.case_files import read_cases
+from concilium.tables.files.case_files import read_cases
 
 SETTLED = [
     ("<0.37", "columns.x.censored", {"columns": {"x": {"censored": "limit"}}}, 0.37),

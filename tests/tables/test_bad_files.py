@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 from concilium.errors import ConciliumError, TooLarge
-from concilium.tables import limits
-from concilium.tables.case_files import read_cases
 from concilium.tables.cases import CaseEncoder
+from concilium.tables.files import limits
+from concilium.tables.files.case_files import read_cases
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from concilium.errors import InvalidInput
-from concilium.tables.case_files import read_cases
 from concilium.tables.cases import CaseEncoder
-from concilium.tables.export import write_csv
+from concilium.tables.files.case_files import read_cases
+from concilium.tables.files.export import write_csv
 from concilium.tables.schema import Feature
 
 ENCODER = CaseEncoder(
@@ -94,7 +94,7 @@ def test_wrong_keys_never_become_missing_values(case, field, told):
 
 def test_answering_needs_no_heavy_library():
     code = (
-        "import sys, concilium.tables.cases, concilium.tables.dataset, concilium.tables.review;"
+        "import sys, concilium.tables.cases, concilium.tables.dataset, concilium.tables.checks.review;"
         "sys.exit('polars' in sys.modules or 'chardet' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

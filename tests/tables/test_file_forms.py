@@ -8,8 +8,8 @@ import unicodedata
 import polars as pl
 import pytest
 
-from concilium.tables.case_files import read_cases
 from concilium.tables.cases import CaseEncoder
+from concilium.tables.files.case_files import read_cases
 
 
 def cells(rows, change, kind=object):

@@ -9,7 +9,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from concilium.errors import InvalidInput, Unavailable
-from concilium.services.predictions import CASES_A_COMMIT, Answered, Asking, Predictions
+from concilium.services.answering.predictions import CASES_A_COMMIT, Answered, Asking, Predictions
 
 MOST_WAITING = 2048
 Result = bytes | Exception

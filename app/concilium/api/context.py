@@ -7,11 +7,11 @@ from fastapi import Depends, Path, Query, Request
 
 from concilium.api.batcher import Batcher
 from concilium.api.recent import Recent
-from concilium.diagnosis.warm_up import compile_kernels
+from concilium.diagnosis.scoring.warm_up import compile_kernels
 from concilium.errors import ConciliumError
+from concilium.services.access.keys import Key
 from concilium.services.container import Services
-from concilium.services.keys import Key
-from concilium.services.names import LAST_VERSION
+from concilium.services.shapes import LAST_VERSION
 
 
 class Context:

@@ -5,8 +5,8 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from concilium.errors import InvalidInput
-from concilium.services.names import Name
 from concilium.services.parsing import parse
+from concilium.services.shapes import Name
 from concilium.tables.schema import DatasetOptions, ReadOptions
 
 

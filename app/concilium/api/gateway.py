@@ -21,7 +21,7 @@ from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
 from concilium.errors import NotFound, Unauthenticated
-from concilium.services.keys import Key, Role
+from concilium.services.access.keys import Key, Role
 
 _PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")

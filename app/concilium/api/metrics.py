@@ -15,9 +15,9 @@ from prometheus_client.registry import Collector
 
 from concilium.api.monitoring_gauges import gauges
 from concilium.errors import ConciliumError, Unavailable
+from concilium.services.answering.counters import REGISTRY
 from concilium.services.container import Services
-from concilium.services.counters import REGISTRY
-from concilium.services.jobs import Status
+from concilium.services.jobs.submission import Status
 
 _REQUESTS = Histogram(
     "concilium_request_seconds",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from concilium.evaluation.monitoring import Monitoring
+from concilium.evaluation.monitoring.state import Monitoring
 
 _GAUGES = {
     "alarms": ("Monitoring's alarms that are raised.", []),

@@ -43,6 +43,6 @@ def _describe_parameters(schemas: dict[str, Any]) -> None:
     schemas.update(extra["$defs"])
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     choices = [{"$ref": _SCHEMAS + params.__name__} for params in METHODS.values()]
-    for name in ("Recipe", "TrainOrder"):
+    for name in ("Recipe", "TrainRequest"):
         schemas[name]["properties"]["params"]["anyOf"] = choices
-    schemas["TrainOrder"]["examples"] = _TRAIN_EXAMPLES
+    schemas["TrainRequest"]["examples"] = _TRAIN_EXAMPLES

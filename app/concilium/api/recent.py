@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
-from concilium.services.artifacts import LoadedVersion
+from concilium.services.access.keys import Key
 from concilium.services.container import Services
-from concilium.services.keys import Key
+from concilium.services.registry.artifacts import LoadedVersion
 
 FRESH_SECONDS = 0.5
 Found = TypeVar("Found")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from concilium.errors import ConciliumError, Unauthenticated, Unavailable
+from concilium.private_files import drafting
 
 if TYPE_CHECKING:
     import httpx2
@@ -56,13 +56,10 @@ class Client:
         """The file appears only once it is whole, and only its owner may read it."""
         with (
             self._exchange("GET", path, params=query) as response,
-            tempfile.TemporaryDirectory(dir=file.parent) as scratch,
+            drafting(file) as draft,
+            draft.open("wb") as output,
         ):
-            draft = Path(scratch, "draft")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as output:
-                output.writelines(response.iter_bytes())
-            draft.replace(file)
+            output.writelines(response.iter_bytes())
         print(f"Saved {file}.", file=sys.stderr)
 
     @contextmanager

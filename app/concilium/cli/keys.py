@@ -10,7 +10,7 @@ from concilium.cli.display import AsJson, print_json, print_table
 from concilium.cli.operation import migrated_database
 
 if TYPE_CHECKING:
-    from concilium.services.keys import Keys
+    from concilium.services.access.keys import Keys
 
 app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
 
@@ -23,10 +23,10 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a new key. It cannot be shown again."""
-    from concilium.services.keys import KeyOrder
+    from concilium.services.access.keys import KeyRequest
     from concilium.services.parsing import parse
 
-    order = parse(KeyOrder, {"name": name, "role": role, "models": model})
+    order = parse(KeyRequest, {"name": name, "role": role, "models": model})
     created = _keys().create(order, _actor())
     if as_json:
         print_json(created.model_dump(mode="json"))
@@ -49,7 +49,7 @@ def revoke(
 
 
 def _keys() -> "Keys":
-    from concilium.services.keys import Keys
+    from concilium.services.access.keys import Keys
 
     return Keys(migrated_database())
 

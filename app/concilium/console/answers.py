@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from concilium.diagnosis import review
+from concilium.diagnosis.scoring import reasons as review
 from concilium.tables.schema import Feature
 
 _MOST_CONTRIBUTIONS = 10

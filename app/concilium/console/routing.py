@@ -19,8 +19,8 @@ from concilium.console.form import Form
 from concilium.console.rendering import ROOT, go_to
 from concilium.console.visit import Visit
 from concilium.errors import ConciliumError, NotFound, Unauthenticated
-from concilium.services.names import NAME_PATTERN
-from concilium.tables.limits import MAX_COLUMNS
+from concilium.services.shapes import NAME_PATTERN
+from concilium.tables.files.limits import MAX_COLUMNS
 
 Handler = Callable[..., Response]
 Audience = Literal["admin", "signed_in", "anyone"]

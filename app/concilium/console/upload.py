@@ -7,14 +7,14 @@ from typing import Any
 from concilium.console.form import Form
 from concilium.console.typed import read_number
 from concilium.errors import InvalidInput
-from concilium.services.datasets import DatasetDetail
 from concilium.services.parsing import parse
-from concilium.tables.containers import convert, gunzip
-from concilium.tables.reading import read_table
-from concilium.tables.review import Reading
+from concilium.services.registry.datasets import DatasetDetail
+from concilium.tables.checks.review import FileReading
+from concilium.tables.columns.spelling import merge_spellings
+from concilium.tables.files.formats import convert, gunzip
+from concilium.tables.files.reading import read_table
+from concilium.tables.files.table import Column
 from concilium.tables.schema import DatasetOptions, ReadOptions
-from concilium.tables.spelling import merge_spellings
-from concilium.tables.table import Column
 
 _COLUMN_FIELDS = ("use", "missing_values", "unit", "censored", "informative_missing", "low", "high")
 _MOST_LABELS = 1000
@@ -37,7 +37,7 @@ class Upload:
         same_target = form.text("labels_of") == self.target
         self.labels = form.rows("label", "treat", "rename") if same_target else {}
         self.label_rows: dict[str, int] = {}
-        self.reading: Reading | None = None
+        self.reading: FileReading | None = None
         self.review: DatasetDetail | None = None
         self.fingerprint = ""
 

@@ -11,8 +11,8 @@ from concilium.console.cookies import form_token
 from concilium.console.form import Form
 from concilium.console.rendering import ROOT, render
 from concilium.errors import ConciliumError
+from concilium.services.access.keys import Key
 from concilium.services.container import Services
-from concilium.services.keys import Key
 
 
 @dataclass

@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from concilium.arrays import Floats, NamedArrays
-from concilium.diagnosis.calibration import Calibration
-from concilium.diagnosis.cutoffs import Cutoffs
 from concilium.diagnosis.model import Model
-from concilium.diagnosis.novelty import Novelty
-from concilium.diagnosis.preprocessing import Preprocessor
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.scoring.calibration import Calibration
+from concilium.diagnosis.scoring.cutoffs import Cutoffs
+from concilium.diagnosis.scoring.novelty import Novelty
+from concilium.diagnosis.scoring.preprocessing import Preprocessor
+from concilium.diagnosis.scoring.voter import Voter
 from concilium.diagnosis.sealed import seal, unsealed
-from concilium.diagnosis.voter import Voter
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.errors import DamagedArtifact
 from concilium.tables.cases import Case

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from concilium.arrays import Floats
-from concilium.diagnosis import review
-from concilium.diagnosis.calibration import Calibration
-from concilium.diagnosis.cutoffs import Cutoffs, class_codes
-from concilium.diagnosis.decisions import Decider, Decisions
-from concilium.diagnosis.explanation import shapley_values
-from concilium.diagnosis.novelty import Novelty
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.voter import Voter
-from concilium.diagnosis.votes import MemberWriter, pack_votes
+from concilium.diagnosis.scoring import reasons as review
+from concilium.diagnosis.scoring.calibration import Calibration
+from concilium.diagnosis.scoring.cutoffs import Cutoffs, class_codes
+from concilium.diagnosis.scoring.decisions import Decider, Decisions
+from concilium.diagnosis.scoring.explanation import shapley_values
+from concilium.diagnosis.scoring.novelty import Novelty
+from concilium.diagnosis.scoring.voter import Voter
+from concilium.diagnosis.scoring.votes import MemberWriter, pack_votes
 from concilium.tables.cases import Case, CaseEncoder
 from concilium.tables.schema import Feature, Schema
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS, Params
 from concilium.errors import InvalidInput
+from concilium.tables.columns.spelling import listing
 from concilium.tables.schema import Schema, ShortText
-from concilium.tables.spelling import listing
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Cost = Annotated[float, Field(ge=1e-9, le=1e12)]

@@ -1,7 +1,6 @@
 """From a dataset and a recipe to a model, and to a report on rows that it had not seen."""
 
 from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from platform import python_version
 from typing import Any, NamedTuple
@@ -9,17 +8,17 @@ from typing import Any, NamedTuple
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from concilium.diagnosis.explanation import typical_row
-from concilium.diagnosis.fitting import N_FOLDS, Fitted, Fitter
-from concilium.diagnosis.importance import reliance
+from concilium.diagnosis.fitting.fitter import N_FOLDS, Fitted, Fitter
+from concilium.diagnosis.fitting.importance import reliance
+from concilium.diagnosis.fitting.outer_loop import outer_loop, pool_folds
+from concilium.diagnosis.fitting.progress import Meter, Progress, ignore_progress
 from concilium.diagnosis.model import Model
-from concilium.diagnosis.novelty import Novelty
-from concilium.diagnosis.outer_loop import hold_out_fold, pool_folds, require_testable
-from concilium.diagnosis.progress import Meter, Progress, ignore_progress
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.scoring.explanation import typical_row
+from concilium.diagnosis.scoring.novelty import Novelty
 from concilium.diagnosis.validation import report_for
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.report import Report
+from concilium.evaluation.results import Report
 from concilium.tables.dataset import Dataset
 
 _LIBRARIES = ("concilium", "lightgbm", "numba", "numpy", "scikit-learn", "scipy")
@@ -40,7 +39,7 @@ def train(
     at_once, each = _share_threads(dataset, n_jobs)
     fitter = Fitter(dataset, recipe, meter.fitted, each)
     with threadpool_limits(1):
-        *tested, members = _run([*_outer_loop(fitter, meter), fitter.members], at_once)
+        *tested, members = _run([*outer_loop(fitter, meter), fitter.members], at_once)
         meter.reach(0.9, "Finishing the model")
         model = _complete(fitter.calibrate(members), dataset, recipe)
         held_out = pool_folds(fitter, tested)
@@ -65,7 +64,7 @@ def cross_validate(
     at_once, each = _share_threads(dataset, n_jobs)
     fitter = Fitter(dataset, recipe, meter.fitted, each)
     with threadpool_limits(1):
-        held_out = pool_folds(fitter, _run(_outer_loop(fitter, meter), at_once))
+        held_out = pool_folds(fitter, _run(outer_loop(fitter, meter), at_once))
     meter.reach(1, "Done")
     return held_out
 
@@ -75,11 +74,6 @@ def _share_threads(dataset: Dataset, n_jobs: int) -> tuple[int, int]:
     threads = effective_n_jobs(n_jobs)
     at_once = max(min(threads, N_FOLDS + 1, _CELLS_AT_ONCE // max(dataset.X.size, 1)), 1)
     return at_once, threads // at_once
-
-
-def _outer_loop(fitter: Fitter, meter: Meter) -> list[Callable[[], Any]]:
-    require_testable(fitter)
-    return [partial(hold_out_fold, fitter, fold, meter) for fold in range(fitter.n_folds)]
 
 
 def _run(jobs: list[Callable[[], Any]], n_jobs: int) -> list[Any]:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from concilium.arrays import Floats
-from concilium.diagnosis.decisions import Decisions
-from concilium.diagnosis.importance import importance
+from concilium.diagnosis.fitting.importance import importance
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.voter import Voter
+from concilium.diagnosis.scoring.decisions import Decisions
+from concilium.diagnosis.scoring.voter import Voter
 from concilium.errors import InvalidInput
-from concilium.evaluation.diversity import diversity
 from concilium.evaluation.held_out import HeldOut
-from concilium.evaluation.report import Report
-from concilium.evaluation.reporting import build_report
+from concilium.evaluation.report.building import build_report
+from concilium.evaluation.results import Report
+from concilium.evaluation.statistics.diversity import diversity
 from concilium.tables.dataset import Dataset
-from concilium.tables.overlap import patients_of, share_a_patient, twins
+from concilium.tables.identity import patients_of, share_a_patient, twins
 
 _ROWS_FOR_DIVERSITY = 1000
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, 
 
 from concilium.errors import InvalidInput
 from concilium.tables.cases import CaseEncoder
+from concilium.tables.columns.spelling import fold
 from concilium.tables.schema import Feature, Schema
-from concilium.tables.spelling import fold
 
 LOINC = "http://loinc.org"
 SEXES = ("female", "male", "other")

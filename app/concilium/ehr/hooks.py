@@ -17,7 +17,7 @@ from concilium.ehr.resources import NULL, Element, Resource, decode
 from concilium.ehr.subject import Subject
 from concilium.ehr.times import Span
 from concilium.errors import InvalidInput
-from concilium.tables.spelling import listing
+from concilium.tables.columns.spelling import listing
 
 HOOK = "patient-view"
 _PATIENT = Query("Patient")

@@ -7,7 +7,7 @@ from concilium.ehr.bindings import Binding, Value
 from concilium.ehr.record import Found
 from concilium.ehr.resources import Component, Observation, Quantity
 from concilium.ehr.times import Span, read_time
-from concilium.tables.spelling import listing
+from concilium.tables.columns.spelling import listing
 
 UCUM = "http://unitsofmeasure.org"
 VOID = {"cancelled": "is cancelled", "entered-in-error": "was entered in error"}

@@ -8,7 +8,6 @@ import numpy as np
 from concilium.arrays import Bools, Floats
 from concilium.ensembles.committee import LEAST_SAY, Committee, say
 from concilium.ensembles.members import Draw, Learner
-from concilium.ensembles.panel import Panel
 from concilium.ensembles.parameters import (
     AdaBoostParameters,
     ArcX4Parameters,
@@ -17,6 +16,7 @@ from concilium.ensembles.parameters import (
     parameters,
 )
 from concilium.ensembles.resampling import Sampler
+from concilium.ensembles.roster import Roster
 from concilium.ensembles.task import Task
 
 TRIES = 3
@@ -46,7 +46,7 @@ class AdaBoost(AdaBoostParameters, Committee):
         """The members that start from fresh weights, whatever came before."""
         return {0}
 
-    def _grow(self, learner: Learner[Any], size: int) -> Panel:
+    def _grow(self, learner: Learner[Any], size: int) -> Roster:
         task, restarts = learner.task, self._restarts()
         sampler = Sampler(task.y, size, self.resampling == "class_dependent")
         draws, members, says = [], [], []
@@ -67,7 +67,7 @@ class AdaBoost(AdaBoostParameters, Committee):
             draws.append(draw)
             members.append(member)
             says.append(vote)
-        return Panel(learner, draws, members, np.array(says))
+        return Roster(learner, draws, members, np.array(says))
 
 
 @parameters
@@ -93,7 +93,7 @@ class MWBoost(MWBoostParameters, AdaBoost):
 class ArcX4(ArcX4Parameters, Committee):
     """Breiman's arcing: a row is drawn in proportion to `1 + misses^4`."""
 
-    def _grow(self, learner: Learner[Any], size: int) -> Panel:
+    def _grow(self, learner: Learner[Any], size: int) -> Roster:
         task = learner.task
         sampler = Sampler(task.y, size, self.resampling == "class_dependent")
         draws, members = [], []
@@ -102,4 +102,4 @@ class ArcX4(ArcX4Parameters, Committee):
             draws.append(Draw.of(sampler.draw(task.rng, 1 + misses**4), task.seed()))
             members.append(learner.fit(draws[-1]))
             misses += learner.mistakes(members[-1])
-        return Panel(learner, draws, members)
+        return Roster(learner, draws, members)

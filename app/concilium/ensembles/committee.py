@@ -15,9 +15,9 @@ from concilium.ensembles.packed.neighbours import Neighbours
 from concilium.ensembles.packed.parts import Combiner
 from concilium.ensembles.packed.per_case import DISTANCE_RULES, ByDistance, ByVariance
 from concilium.ensembles.packed.voting import fixed_shares
-from concilium.ensembles.panel import Panel
 from concilium.ensembles.parameters import CommitteeParameters, parameters
 from concilium.ensembles.resampling import subsample_size
+from concilium.ensembles.roster import Roster
 from concilium.ensembles.splits import folds_for
 from concilium.ensembles.task import Task, refuse_beyond_memory
 from concilium.ensembles.threshold import split_in_two
@@ -38,7 +38,7 @@ def say(error: float, n_rows: int, n_classes: int) -> float:
 @parameters
 class Committee(CommitteeParameters, Ensemble):
     @abstractmethod
-    def _grow(self, learner: Learner[Any], size: int) -> Panel:
+    def _grow(self, learner: Learner[Any], size: int) -> Roster:
         """Fit `n_members` members on `size` rows each."""
 
     def _fit(self, task: Task) -> PackedEnsemble:
@@ -46,15 +46,15 @@ class Committee(CommitteeParameters, Ensemble):
         learner = LEARNERS[self.member](task, self.max_depth)
         size = subsample_size(self.sample_size, len(task.y), self.n_members)
         self._refuse_too_large(learner, size)
-        panel = self._grow(learner, size)
+        roster = self._grow(learner, size)
         kept = np.arange(self.n_members)
         if self.prune_to is not None and self.prune_to < self.n_members:
-            outputs, y, _ = panel.out_of_fold()
+            outputs, y, _ = roster.out_of_fold()
             kept = combiners.prune(outputs, y, self.prune_to)
-            panel = panel.take(kept)
-        panel, combiner = self._combine(panel)
+            roster = roster.take(kept)
+        roster, combiner = self._combine(roster)
         names = [f"{self.member}-{i}" for i in kept]
-        return PackedEnsemble([panel.block], combiner, names, task.X.shape[1], task.n_classes)
+        return PackedEnsemble([roster.block], combiner, names, task.X.shape[1], task.n_classes)
 
     def _refuse_too_large(self, learner: Learner[Any], size: int) -> None:
         rule = self.combiner or self.voting
@@ -68,41 +68,41 @@ class Committee(CommitteeParameters, Ensemble):
         copies = 1 + folds_for(len(learner.task.y)) if self.prune_to or rule in FITTED_RULES else 1
         refuse_beyond_memory(copies * self.n_members * learner.cells(size))
 
-    def _combine(self, panel: Panel) -> tuple[Panel, Combiner]:
+    def _combine(self, roster: Roster) -> tuple[Roster, Combiner]:
         rule = self.combiner or self.voting
-        if rule == "average" or panel.learner.task.n_classes == 1:
-            return panel, fixed_shares("average", np.ones(len(panel.members)))
+        if rule == "average" or roster.learner.task.n_classes == 1:
+            return roster, fixed_shares("average", np.ones(len(roster.members)))
         if rule == "threshold":
-            return split_in_two(panel, int(self.threshold_class), self.threshold_recall)
+            return split_in_two(roster, int(self.threshold_class), self.threshold_recall)
         if rule in FITTED_RULES:
-            return panel, _second_level(rule, panel)
-        return panel, _voting(rule, panel)
+            return roster, _second_level(rule, roster)
+        return roster, _voting(rule, roster)
 
 
-def _voting(rule: str, panel: Panel) -> Combiner:
-    task, n_members = panel.learner.task, len(panel.members)
+def _voting(rule: str, roster: Roster) -> Combiner:
+    task, n_members = roster.learner.task, len(roster.members)
     if rule == "majority":
         return fixed_shares("votes", np.ones(n_members))
     if rule == "weighted":
-        return fixed_shares("votes", _says(panel) if panel.says is None else panel.says)
-    if rule == "centres" and panel.centres is not None:
+        return fixed_shares("votes", _says(roster) if roster.says is None else roster.says)
+    if rule == "centres" and roster.centres is not None:
         # These count as patient rows: an outlier can have a cluster to itself.
         unused, own = np.zeros((n_members, task.n_classes)), np.eye(n_members, dtype=np.bool_)
-        centres = Neighbours.of(panel.centres, task.scale, unused, own)
+        centres = Neighbours.of(roster.centres, task.scale, unused, own)
         return ByDistance("average", "inverse_distance", centres)
-    if isinstance(panel.block, Neighbours):
-        return ByDistance("average", rule, panel.block)
-    return ByDistance("average", rule, NeighbourLearner(task).pack(panel.draws))
+    if isinstance(roster.block, Neighbours):
+        return ByDistance("average", rule, roster.block)
+    return ByDistance("average", rule, NeighbourLearner(task).pack(roster.draws))
 
 
-def _says(panel: Panel) -> Floats:
-    task = panel.learner.task
-    errors = task.map(lambda member: panel.learner.mistakes(member).mean(), panel.members)
+def _says(roster: Roster) -> Floats:
+    task = roster.learner.task
+    errors = task.map(lambda member: roster.learner.mistakes(member).mean(), roster.members)
     return np.array([say(error, len(task.y), task.n_classes) for error in errors])
 
 
-def _second_level(rule: str, panel: Panel) -> Combiner:
-    outputs, y, replicates = panel.out_of_fold()
+def _second_level(rule: str, roster: Roster) -> Combiner:
+    outputs, y, replicates = roster.out_of_fold()
     match rule:
         case "generalized":
             return combiners.generalized(outputs, y)
@@ -111,6 +111,6 @@ def _second_level(rule: str, panel: Panel) -> Combiner:
         case "variance":
             return ByVariance("average", replicates)
         case "network":
-            return combiners.network(outputs, y, panel.learner.task)
+            return combiners.network(outputs, y, roster.learner.task)
         case _:
             return combiners.sequel(outputs, y)

@@ -10,9 +10,9 @@ from scipy.special import softmax
 from concilium.arrays import Bools, Floats
 from concilium.ensembles.committee import Committee
 from concilium.ensembles.members import Draw, Learner
-from concilium.ensembles.panel import Panel
 from concilium.ensembles.parameters import FBaggingParameters, parameters
 from concilium.ensembles.resampling import Sampler
+from concilium.ensembles.roster import Roster
 
 ITERATIONS = 20
 
@@ -21,7 +21,7 @@ ITERATIONS = 20
 class FBagging(FBaggingParameters, Committee):
     """Fuzzy c-means on scaled features. A member's share falls with the distance to its centre."""
 
-    def _grow(self, learner: Learner[Any], size: int) -> Panel:
+    def _grow(self, learner: Learner[Any], size: int) -> Roster:
         task = learner.task
         sampler = Sampler(task.y, size)
         rows = np.flatnonzero(sampler.subset(task.rng))
@@ -31,7 +31,7 @@ class FBagging(FBaggingParameters, Committee):
         centres = fuzzy_centres(points, start, fuzzifier)
         joined = join(memberships(points, centres, fuzzifier), self.delta)
         draws = [Draw.of(np.bincount(rows, inside), task.seed()) for inside in joined.T]
-        return replace(Panel.fit(learner, draws), centres=centres * task.scale + task.centre)
+        return replace(Roster.fit(learner, draws), centres=centres * task.scale + task.centre)
 
 
 def safe_fuzzifier(points: Floats) -> float:

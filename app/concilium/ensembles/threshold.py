@@ -5,19 +5,19 @@ import numpy as np
 from concilium.arrays import Bools, Floats
 from concilium.ensembles.members import Draw
 from concilium.ensembles.packed.per_case import TwoGroups
-from concilium.ensembles.panel import Panel
+from concilium.ensembles.roster import Roster
 from concilium.ensembles.task import Task
 
 MIX = 3
 """Rows of a group's own class for each row of the other, at least."""
 
 
-def split_in_two(panel: Panel, sought: int, recall: float) -> tuple[Panel, TwoGroups]:
-    eager = np.arange(len(panel.draws)) % 2 == 0
+def split_in_two(roster: Roster, sought: int, recall: float) -> tuple[Roster, TwoGroups]:
+    eager = np.arange(len(roster.draws)) % 2 == 0
     favoured = np.where(eager, sought, 1 - sought)
-    task = panel.learner.task
-    draws = [_tilt(draw, own, task) for draw, own in zip(panel.draws, favoured, strict=True)]
-    tilted = Panel.fit(panel.learner, draws)
+    task = roster.learner.task
+    draws = [_tilt(draw, own, task) for draw, own in zip(roster.draws, favoured, strict=True)]
+    tilted = Roster.fit(roster.learner, draws)
     outputs, y, _ = tilted.out_of_fold()
     threshold = highest_threshold(outputs[y == sought], eager, sought, recall)
     return tilted, TwoGroups("average", eager, sought, threshold)

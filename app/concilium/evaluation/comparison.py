@@ -7,11 +7,11 @@ import numpy as np
 
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.evaluation.metrics import allow_for_shared_training, measure
-from concilium.evaluation.report import Comparison, Entry
-from concilium.evaluation.resampling import Figure, Sample, differences, estimates
-from concilium.evaluation.summary import summarise_comparison
-from concilium.evaluation.wording import verdict
+from concilium.evaluation.report.summary import summarise_comparison
+from concilium.evaluation.report.wording import verdict
+from concilium.evaluation.results import Comparison, Entry
+from concilium.evaluation.statistics.bootstrap import Bootstrap, Figure, differences, estimates
+from concilium.evaluation.statistics.metrics import allow_for_shared_training, measure
 from concilium.tables.dataset import Dataset
 
 
@@ -27,7 +27,7 @@ def compare(
     for name, given in probabilities.items():
         if given.shape != (len(dataset.y), len(dataset.schema.classes)):
             raise InvalidInput(f"{name!r} needs a probability for every row and class.")
-    sample = Sample.of(dataset.y, dataset.groups, seed, folds)
+    sample = Bootstrap.of(dataset.y, dataset.groups, seed, folds)
     first, *others = probabilities
     sample = allow_for_shared_training(sample, probabilities[first])
     reference = measure(sample, probabilities[first])

@@ -1,6 +1,6 @@
 """A report and its model card as one HTML file that needs nothing else."""
 
-from concilium.evaluation.report import Report
+from concilium.evaluation.results import Report
 from concilium.reports.card import CardText, VersionFacts
 from concilium.reports.environment import make_environment
 

@@ -3,8 +3,8 @@
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from concilium.evaluation import wording
-from concilium.evaluation.subgroups import demographic_features
+from concilium.evaluation.report import wording
+from concilium.evaluation.report.subgroups import demographic_features
 from concilium.reports import plots
 from concilium.reports.card import CardText
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from concilium.evaluation.report import CalibrationBin, ClassReport, DecisionCurve, Estimate
+from concilium.evaluation.results import CalibrationBin, ClassReport, DecisionCurve, Estimate
 
 Points = Sequence[tuple[float, float]]
 

@@ -6,13 +6,13 @@ import sys
 
 from concilium.errors import Conflict
 from concilium.server import synthetic
+from concilium.services.access.keys import KeyRequest
 from concilium.services.container import Services
-from concilium.services.keys import KeyOrder
-from concilium.services.tasks import TrainOrder
+from concilium.services.jobs.execution import execute
+from concilium.services.jobs.tasks import TrainRequest
 from concilium.settings import Settings
-from concilium.tables.export import write_csv
+from concilium.tables.files.export import write_csv
 from concilium.tables.schema import DatasetOptions, Labels
-from concilium.worker.child import execute
 
 NAME = "breast-cancer"
 TARGET = "diagnosis"
@@ -43,7 +43,7 @@ def _fresh_key(services: Services) -> str:
     for key in services.keys.all():
         if key.name == KEY_NAME and key.revoked_at is None:
             services.keys.revoke(key.id, ACTOR)
-    return services.keys.create(KeyOrder(name=KEY_NAME, role="admin"), ACTOR).key
+    return services.keys.create(KeyRequest(name=KEY_NAME, role="admin"), ACTOR).key
 
 
 def _curl(url: str, key: str, body: object) -> str:
@@ -55,10 +55,10 @@ def _prepare_models(services: Services, rows: _Rows) -> None:
     served = {model.name for model in services.versions.models() if model.version}
     if NAME not in served:
         options = DatasetOptions(target=TARGET, labels=Labels(normal=["benign"]))
-        _train(services, rows, options, TrainOrder(dataset=NAME, promote=True))
+        _train(services, rows, options, TrainRequest(dataset=NAME, promote=True))
     if synthetic.NAME not in served:
         params = {"n_members": 15, "member": "logistic"}
-        order = TrainOrder(dataset=synthetic.NAME, method="bagging", params=params, promote=True)
+        order = TrainRequest(dataset=synthetic.NAME, method="bagging", params=params, promote=True)
         _train(services, synthetic.rows(), synthetic.OPTIONS, order)
     if synthetic.NAME not in services.bindings.served():
         services.bindings.put(synthetic.NAME, synthetic.BINDINGS, ACTOR)
@@ -75,7 +75,7 @@ def _breast_cancer_rows() -> _Rows:
     ]
 
 
-def _train(services: Services, rows: _Rows, options: DatasetOptions, order: TrainOrder) -> None:
+def _train(services: Services, rows: _Rows, options: DatasetOptions, order: TrainRequest) -> None:
     name = order.dataset
     print(f"Training the model '{name}'. The first run also compiles.", file=sys.stderr, flush=True)
     services.datasets.register(name, write_csv(rows), options, ACTOR)

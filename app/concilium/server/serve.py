@@ -16,7 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from concilium.logs import configure_logs
 from concilium.server.demo import prepare_demo
-from concilium.services.tokens import read_trust
+from concilium.services.access.tokens import read_trust
 from concilium.settings import Settings
 from concilium.storage.database import Database
 from concilium.storage.migrate import migrate

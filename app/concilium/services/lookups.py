@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict, NotFound
-from concilium.storage.rows import DatasetRow, JobRow, ModelRow, VersionRow
+from concilium.storage.rows.registry import DatasetRow, JobRow, ModelRow, VersionRow
 
 UNFINISHED = ("queued", "running")
 LIVE_DATASETS = sa.select(DatasetRow).where(DatasetRow.blob_id.is_not(None))

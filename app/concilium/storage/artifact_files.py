@@ -1,11 +1,12 @@
 """The `models/` folder: a copy of the database's artifacts, each named by its SHA-256."""
 
 import hashlib
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import structlog
+
+from concilium.private_files import drafting
 
 log = structlog.get_logger()
 
@@ -30,11 +31,8 @@ class ArtifactFiles:
         """A failure is only logged: the database still holds the artifact."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
-                draft = Path(scratch, "draft")
-                draft.touch(mode=0o600)
+            with drafting(self._path(digest_of(content))) as draft:
                 draft.write_bytes(content)
-                draft.replace(self._path(digest_of(content)))
         except OSError as error:
             log.warning("artifact file not written", cause=error.strerror)
 

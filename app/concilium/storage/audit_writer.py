@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from concilium.storage.database import WAIT_SECONDS, Database, outage_as_unavailable
-from concilium.storage.rows import PredictionRow
+from concilium.storage.rows.records import PredictionRow
 
 Record = dict[str, object]
 """A `PredictionRow`'s columns. Records that are written together list them in the same order."""

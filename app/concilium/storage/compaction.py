@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from concilium.errors import Unavailable
 from concilium.storage.database import Database
-from concilium.storage.rows import Base
+from concilium.storage.rows.base import Base
 
 
 def compact(database: Database) -> None:

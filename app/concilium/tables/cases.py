@@ -7,9 +7,9 @@ from numbers import Real
 from typing import NamedTuple
 
 from concilium.errors import InvalidInput
-from concilium.tables.limits import MAX_CATEGORY_CHARACTERS
+from concilium.tables.columns.spelling import fold, listing, nearest
+from concilium.tables.files.limits import MAX_CATEGORY_CHARACTERS
 from concilium.tables.schema import Feature, Notice
-from concilium.tables.spelling import fold, listing, nearest
 
 # Trees compare in single precision, where anything larger is infinite.
 LARGEST = 1e38

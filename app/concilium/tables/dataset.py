@@ -14,7 +14,7 @@ from safetensors.numpy import load, save
 
 from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.errors import DamagedArtifact
-from concilium.tables.alignment import align_classes, align_features
+from concilium.tables.columns.alignment import align_classes, align_features
 from concilium.tables.schema import Feature, Notice, Schema
 
 FORMAT = 1

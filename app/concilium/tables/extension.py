@@ -7,7 +7,7 @@ import numpy as np
 
 from concilium.arrays import Floats
 from concilium.tables.dataset import Dataset
-from concilium.tables.overlap import patient_ids
+from concilium.tables.identity import patient_ids
 from concilium.tables.schema import Feature
 
 # No patient id starts with a control character, so these stand-ins can be nobody's.

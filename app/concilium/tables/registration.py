@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from concilium.errors import InvalidInput
-from concilium.tables.column_checks import check_column, check_leaks
+from concilium.tables.checks.columns import check_column, check_leaks
+from concilium.tables.checks.review import Review, Role
+from concilium.tables.checks.rows import check_rows
+from concilium.tables.checks.separation import auroc_alone, deal_folds
+from concilium.tables.columns.features import matrix
+from concilium.tables.columns.labels import read_target
+from concilium.tables.columns.patients import read_patients
+from concilium.tables.columns.selection import Selection, select_features
+from concilium.tables.columns.spelling import listing
 from concilium.tables.dataset import Constants, Dataset
-from concilium.tables.features import matrix
-from concilium.tables.labels import read_target
-from concilium.tables.patients import read_patients
-from concilium.tables.reading import read_table
-from concilium.tables.review import Review, Role
-from concilium.tables.row_checks import check_rows
+from concilium.tables.files.reading import read_table
+from concilium.tables.files.table import Table
 from concilium.tables.schema import ColumnOptions, DatasetOptions, Notice, Schema
-from concilium.tables.selection import Selection, select_features
-from concilium.tables.separation import auroc_alone, deal_folds
-from concilium.tables.spelling import listing
-from concilium.tables.table import Table
 
 _OF_ONE_KIND = 6
 

@@ -8,8 +8,8 @@ import structlog
 
 from concilium.errors import Unavailable
 from concilium.services.container import Services
-from concilium.services.erasure import RetentionOrder
-from concilium.storage.rows import new_id
+from concilium.services.records.erasure import RetentionRequest
+from concilium.storage.rows.base import new_id
 
 # Silence is counted in our own successful beats, so a database outage buries nobody.
 BEATS_OF_SILENCE = 10
@@ -50,7 +50,7 @@ class Heartbeat:
         with suppress(Unavailable):
             self._services.blobs.sweep()
             if days := self._services.settings.retention_days:
-                self._services.erasure.expire(RetentionOrder(days=days), "retention")
+                self._services.erasure.expire(RetentionRequest(days=days), "retention")
 
     def _silent_workers(self) -> list[str]:
         return [

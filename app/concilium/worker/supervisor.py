@@ -3,6 +3,8 @@
 import multiprocessing
 import multiprocessing.forkserver
 import os
+import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -11,8 +13,10 @@ from multiprocessing.process import BaseProcess
 import structlog
 
 from concilium.errors import Unavailable
+from concilium.logs import configure_logs
+from concilium.processes import exit_with_parent
 from concilium.services.container import Services
-from concilium.worker.child import run_job
+from concilium.settings import Settings
 
 WATCH_SECONDS = 0.25
 OUTAGE_PAUSE_SECONDS = 2
@@ -27,7 +31,7 @@ class Supervisor:
         self._stopping = stopping
         # Children fork from a server that has imported the fitting libraries, and start at once.
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(["concilium.services.execution", run_job.__module__])
+        self._context.set_forkserver_preload(["concilium.services.jobs.execution", __name__])
         multiprocessing.forkserver.ensure_running()
 
     def run(self, job_id: str) -> None:
@@ -51,7 +55,7 @@ class Supervisor:
         log.info("job released", job=job_id, status=self._services.jobs.get(job_id).status)
 
     def _run_child(self, job_id: str) -> int | None:
-        child = self._context.Process(target=run_job, args=(self._services.settings, job_id))
+        child = self._context.Process(target=_work_as_child, args=(self._services.settings, job_id))
         try:
             child.start()
         except (OSError, EOFError):  # No memory to fork: an attempt that died at once.
@@ -78,3 +82,17 @@ class Supervisor:
                 if self._services.jobs.get(job_id).status in ("cancelled", "failed"):
                     return
             child.join(WATCH_SECONDS)
+
+
+def _work_as_child(settings: Settings, job_id: str) -> None:
+    # Imported here so that the worker itself, which only watches, stays small.
+    from concilium.services.jobs.execution import execute
+
+    exit_with_parent()
+    configure_logs(settings.log_level)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the worker hands the job back.
+    os.nice(10)  # Answers come first.
+    try:
+        execute(Services(settings), job_id)
+    except Unavailable:
+        sys.exit(os.EX_TEMPFAIL)

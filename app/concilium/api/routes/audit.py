@@ -6,15 +6,15 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from concilium.api.context import Actor, Use
-from concilium.services.actions import Action
-from concilium.services.audit import (
+from concilium.services.records.actions import Action
+from concilium.services.records.audit import (
     PredictionExport,
     PredictionRecord,
     PredictionSearch,
     PredictionSummary,
 )
-from concilium.services.erasure import Erased, ErasureOrder, Forgotten, RetentionOrder
-from concilium.services.pages import Page
+from concilium.services.records.erasure import Erased, ErasureRequest, Forgotten, RetentionRequest
+from concilium.services.shapes import Paging
 
 router = APIRouter(prefix="/v1/admin", tags=["audit"])
 
@@ -49,17 +49,17 @@ def read_prediction(prediction_id: str, use: Use) -> PredictionRecord:
 
 
 @router.get("/actions")
-def list_actions(page: Annotated[Page, Query()], use: Use) -> list[Action]:
+def list_actions(page: Annotated[Paging, Query()], use: Use) -> list[Action]:
     return use.actions.search(page)
 
 
 @router.post("/erasures")
-def erase_patients(order: ErasureOrder, use: Use, actor: Actor) -> Erased:
+def erase_patients(asked: ErasureRequest, use: Use, actor: Actor) -> Erased:
     """Delete the patients' records and rewrite the database's files. Answers wait meanwhile."""
-    return use.erasure.erase(order, actor)
+    return use.erasure.erase(asked, actor)
 
 
 @router.post("/retention")
-def expire_records(order: RetentionOrder, use: Use, actor: Actor) -> Forgotten:
+def expire_records(asked: RetentionRequest, use: Use, actor: Actor) -> Forgotten:
     """Delete older records and rewrite the database's files. Answers wait meanwhile."""
-    return use.erasure.expire(order, actor)
+    return use.erasure.expire(asked, actor)

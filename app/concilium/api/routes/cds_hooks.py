@@ -8,9 +8,9 @@ from concilium.api.context import Actor, AllowedModel, Caller, Use
 from concilium.api.routes.fhir import AsOf, RawBody, takes
 from concilium.ehr.feedback import Reactions
 from concilium.ehr.hooks import HOOK, describe_service
-from concilium.services.assessments import Assessor
-from concilium.services.feedback import CardFeedback, Receipt
-from concilium.services.pages import Page
+from concilium.services.ehr.assessments import Assessor
+from concilium.services.ehr.feedback import CardFeedback, Receipt
+from concilium.services.shapes import Paging
 
 CDS_PATH = "/cds-services"
 _CALL = {
@@ -43,6 +43,6 @@ def give_feedback(name: AllowedModel, reactions: Reactions, use: Use, actor: Act
 
 
 @router.get("/v1/admin/models/{name}/feedback")
-def list_feedback(name: str, page: Annotated[Page, Query()], use: Use) -> list[CardFeedback]:
+def list_feedback(name: str, page: Annotated[Paging, Query()], use: Use) -> list[CardFeedback]:
     """What clinicians did with the model's cards, newest first."""
     return use.feedback.search(name, page)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Response
 
 from concilium.api.context import Actor, Number, Use
 from concilium.api.forms import DatasetForm
-from concilium.services.datasets import DatasetDetail, DatasetSummary
+from concilium.services.registry.datasets import DatasetDetail, DatasetSummary
 
 router = APIRouter(prefix="/v1/admin/datasets", tags=["datasets"])
 

@@ -4,9 +4,9 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from concilium.api.context import Actor, Number, Use
-from concilium.evaluation.report import Comparison, Report
-from concilium.services.jobs import Job
-from concilium.services.tasks import ComparisonOrder, DatasetChoice
+from concilium.evaluation.results import Comparison, Report
+from concilium.services.jobs.submission import Job
+from concilium.services.jobs.tasks import ComparisonRequest, DatasetChoice
 
 router = APIRouter(prefix="/v1/admin", tags=["validation"])
 
@@ -28,9 +28,9 @@ def read_validation_document(job_id: str, use: Use) -> str:
 
 
 @router.post("/comparisons", status_code=202)
-def compare(order: ComparisonOrder, use: Use, actor: Actor) -> Job:
+def compare(asked: ComparisonRequest, use: Use, actor: Actor) -> Job:
     """Cross-validate several recipes on the same folds. No version is stored."""
-    return use.jobs.compare(order, actor)
+    return use.jobs.compare(asked, actor)
 
 
 @router.get("/comparisons/{job_id}")

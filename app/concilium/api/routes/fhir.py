@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 
 from concilium.api.context import Actor, AllowedModel, Pin, Use
 from concilium.api.problems import FHIR_MEDIA_TYPE, FHIR_SUFFIX
-from concilium.services.assessments import Assessor
+from concilium.services.ehr.assessments import Assessor
 
 router = APIRouter(tags=["health record"])
 

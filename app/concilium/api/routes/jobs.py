@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from concilium.api.context import Actor, Use
-from concilium.services.jobs import Job, JobSearch
+from concilium.services.jobs.submission import Job, JobSearch
 
 router = APIRouter(prefix="/v1/admin/jobs", tags=["jobs"])
 

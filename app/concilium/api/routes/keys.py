@@ -3,14 +3,14 @@
 from fastapi import APIRouter
 
 from concilium.api.context import Actor, Use
-from concilium.services.keys import Key, KeyOrder, NewKey
+from concilium.services.access.keys import Key, KeyRequest, NewKey
 
 router = APIRouter(prefix="/v1/admin/keys", tags=["keys"])
 
 
 @router.post("", status_code=201)
-def create_key(order: KeyOrder, use: Use, actor: Actor) -> NewKey:
-    return use.keys.create(order, actor)
+def create_key(asked: KeyRequest, use: Use, actor: Actor) -> NewKey:
+    return use.keys.create(asked, actor)
 
 
 @router.get("")

@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from concilium.api.context import AllowedModel, Caller, Number, Pin, Use
-from concilium.evaluation.report import Report
-from concilium.services.versions import ModelDescription, ModelSummary, Version
+from concilium.evaluation.results import Report
+from concilium.services.registry.versions import ModelDescription, ModelSummary, Version
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 

@@ -6,21 +6,21 @@ from fastapi import APIRouter, Form, Query
 
 from concilium.api.context import Actor, AllowedModel, Number, Pin, Use
 from concilium.api.forms import FileForm
-from concilium.evaluation.monitoring import Monitoring
-from concilium.services.datasets import DatasetDetail
-from concilium.services.monitoring import DAYS
-from concilium.services.outcomes import Outcome, OutcomeOrder, OutcomeTally
-from concilium.services.versions import ModelSummary
+from concilium.evaluation.monitoring.state import Monitoring
+from concilium.services.monitoring.monitor import DAYS
+from concilium.services.monitoring.outcomes import Outcome, OutcomeRequest, OutcomeTally
+from concilium.services.registry.datasets import DatasetDetail
+from concilium.services.registry.versions import ModelSummary
 
 router = APIRouter(prefix="/v1", tags=["monitoring"])
 
 
 @router.post("/models/{name}/outcomes")
 def attach_outcome(
-    name: AllowedModel, order: OutcomeOrder, use: Use, actor: Actor
+    name: AllowedModel, asked: OutcomeRequest, use: Use, actor: Actor
 ) -> list[Outcome]:
     """Confirm, correct or withdraw a case's diagnosis. Returns the case's history."""
-    return use.outcomes.attach(name, order, actor)
+    return use.outcomes.attach(name, asked, actor)
 
 
 @router.post("/models/{name}/outcomes/file")

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Iterator
 from typing import Annotated, Any, Literal
 
-import orjson
+import msgspec
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
@@ -14,12 +14,12 @@ from concilium.api.context import AllowedModel, Caller, Pin, Use, context_of
 from concilium.api.forms import FileForm
 from concilium.api.problems import problem_of
 from concilium.errors import InvalidInput, TooLarge
-from concilium.services.artifacts import LoadedVersion
-from concilium.services.case_files import answer_file
-from concilium.services.names import Order, VersionNumber
+from concilium.services.answering.file_answers import answer_file
+from concilium.services.answering.predictions import Answered, CaseRequest, ask
 from concilium.services.parsing import parse
-from concilium.services.predictions import Answered, CaseRequest, ask
-from concilium.tables.export import write_csv
+from concilium.services.registry.artifacts import LoadedVersion
+from concilium.services.shapes import RequestBody, VersionNumber
+from concilium.tables.files.export import write_csv
 
 PREDICT_PATH = "/v1/models/{name}/predict"
 MOST_CASES = 10_000
@@ -28,12 +28,12 @@ ANSWERS_A_WRITE = 100
 router = APIRouter(tags=["predictions"])
 
 
-class Batch(Order):
+class Batch(RequestBody):
     # Checked one by one later, so that one bad case does not spoil the others.
     cases: list[Any]
 
 
-class _Query(Order):
+class _Query(RequestBody):
     version: VersionNumber | None = None
 
 
@@ -102,7 +102,7 @@ def predict_file(
     rows = answer_file(use.predictions, loaded, caller.actor, form.content(), form.read_options())
     headers = {"X-Refused-Rows": str(sum(row["error"] is not None for row in rows))}
     if format == "json":
-        return Response(orjson.dumps(rows), headers=headers, media_type="application/json")
+        return Response(msgspec.json.encode(rows), headers=headers, media_type="application/json")
     headers["Content-Disposition"] = 'attachment; filename="answers.csv"'
     return Response(write_csv(rows), headers=headers, media_type="text/csv")
 
@@ -136,4 +136,4 @@ def _batch_json(results: list[Answered | InvalidInput]) -> Iterator[bytes]:
 def _result_json(result: Answered | InvalidInput) -> bytes:
     if isinstance(result, Answered):
         return result.to_json()
-    return orjson.dumps({"error": problem_of(result)})
+    return msgspec.json.encode({"error": problem_of(result)})

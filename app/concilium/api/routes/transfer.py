@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response, UploadFile
 
 from concilium.api.context import Actor, Number, Use
-from concilium.services.transfer import Imported
+from concilium.services.registry.transfer import Imported
 
 router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
 

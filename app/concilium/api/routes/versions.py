@@ -4,31 +4,31 @@ from fastapi import APIRouter
 
 from concilium.api.context import Actor, Number, Use
 from concilium.reports.card import CardText
-from concilium.services.jobs import Job
-from concilium.services.tasks import PrevalenceOrder, RetrainOrder, TrainOrder
-from concilium.services.versions import Version
+from concilium.services.jobs.submission import Job
+from concilium.services.jobs.tasks import PrevalenceRequest, RetrainRequest, TrainRequest
+from concilium.services.registry.versions import Version
 
 router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
 
 
 @router.post("/train", status_code=202)
-def train(name: str, order: TrainOrder, use: Use, actor: Actor) -> Job:
+def train(name: str, asked: TrainRequest, use: Use, actor: Actor) -> Job:
     """Queue a job that fits, evaluates and stores the model's next version."""
-    return use.jobs.train(name, order, actor)
+    return use.jobs.train(name, asked, actor)
 
 
 @router.post("/retrain", status_code=202)
-def retrain(name: str, use: Use, actor: Actor, order: RetrainOrder | None = None) -> Job:
+def retrain(name: str, use: Use, actor: Actor, asked: RetrainRequest | None = None) -> Job:
     """Train the served version's recipe on the newest version of its dataset."""
-    return use.jobs.retrain(name, order or RetrainOrder(), actor)
+    return use.jobs.retrain(name, asked or RetrainRequest(), actor)
 
 
 @router.post("/versions/{version}/prevalence", status_code=202)
 def state_prevalence(
-    name: str, version: Number, order: PrevalenceOrder, use: Use, actor: Actor
+    name: str, version: Number, asked: PrevalenceRequest, use: Use, actor: Actor
 ) -> Job:
     """Make a new version with the same members, for a site whose class shares differ."""
-    return use.jobs.restate(name, version, order, actor)
+    return use.jobs.restate(name, version, asked, actor)
 
 
 @router.post("/versions/{version}/promote")

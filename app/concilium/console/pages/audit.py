@@ -10,10 +10,10 @@ from concilium.console.rendering import attachment, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.errors import NotFound
-from concilium.services.audit import PredictionExport, PredictionSearch
-from concilium.services.outcomes import OutcomeOrder
-from concilium.services.pages import Page
+from concilium.services.monitoring.outcomes import OutcomeRequest
 from concilium.services.parsing import parse
+from concilium.services.records.audit import PredictionExport, PredictionSearch
+from concilium.services.shapes import Paging
 
 pages = Pages()
 _A_PAGE = 50
@@ -56,13 +56,13 @@ def attach_outcome(visit: Visit, record_id: str) -> Response:
     """An empty diagnosis withdraws the outcome."""
     given = {"prediction_id": record_id, "diagnosis": visit.form.text("diagnosis") or None}
     model = visit.use.audit.get(record_id).model
-    visit.use.outcomes.attach(model, parse(OutcomeOrder, given), visit.actor)
+    visit.use.outcomes.attach(model, parse(OutcomeRequest, given), visit.actor)
     return go_to(f"/audit/{record_id}")
 
 
 @pages.get("/actions")
 def list_actions(visit: Visit) -> Response:
-    page = parse(Page, dict(visit.request.query_params))
+    page = parse(Paging, dict(visit.request.query_params))
     return visit.page("actions.html", actions=visit.use.actions.search(page), search=page)
 
 

@@ -11,9 +11,9 @@ from concilium.console.routing import Pages
 from concilium.console.typed import is_number, read_number
 from concilium.console.visit import Visit
 from concilium.errors import InvalidInput
-from concilium.services.predictions import ask
+from concilium.services.answering.predictions import ask
+from concilium.tables.columns.spelling import fold
 from concilium.tables.schema import Feature
-from concilium.tables.spelling import fold
 
 pages = Pages()
 

@@ -8,7 +8,7 @@ from concilium.console.rendering import download, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.errors import NotFound
-from concilium.services.jobs import JobSearch
+from concilium.services.jobs.submission import JobSearch
 from concilium.services.parsing import parse
 
 pages = Pages()

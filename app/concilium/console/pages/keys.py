@@ -6,7 +6,7 @@ from concilium.console.form import Form
 from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
-from concilium.services.keys import KeyOrder, NewKey
+from concilium.services.access.keys import KeyRequest, NewKey
 from concilium.services.parsing import parse
 
 pages = Pages()
@@ -21,7 +21,7 @@ def list_keys(visit: Visit, new: NewKey | None = None) -> Response:
 @pages.post("/keys", retry=list_keys)
 def create_key(visit: Visit) -> Response:
     order = visit.form.given("name", "role") | {"models": visit.form.all("models") or None}
-    new = visit.use.keys.create(parse(KeyOrder, order), visit.actor)
+    new = visit.use.keys.create(parse(KeyRequest, order), visit.actor)
     visit.form = Form()
     return list_keys(visit, new)
 

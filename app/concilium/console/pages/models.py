@@ -6,15 +6,15 @@ from concilium.console.rendering import attachment, download, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.reports.card import CardText
-from concilium.services.jobs import JobSearch
-from concilium.services.names import Order, VersionNumber
+from concilium.services.jobs.submission import JobSearch
 from concilium.services.parsing import parse
+from concilium.services.shapes import RequestBody, VersionNumber
 
 pages = Pages()
 _RECENT_JOBS = 10
 
 
-class _Promotion(Order):
+class _Promotion(RequestBody):
     version: VersionNumber
 
 

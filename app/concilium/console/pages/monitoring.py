@@ -6,19 +6,19 @@ from starlette.responses import Response
 from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
-from concilium.services.monitoring import DAYS
-from concilium.services.names import Order, VersionNumber
+from concilium.services.monitoring.monitor import DAYS
 from concilium.services.parsing import parse
+from concilium.services.shapes import RequestBody, VersionNumber
 
 pages = Pages()
 _PERIODS = (7, 30, DAYS, 365)
 
 
-class _Shadow(Order):
+class _Shadow(RequestBody):
     shadow: VersionNumber | None = None
 
 
-class _Watch(Order):
+class _Watch(RequestBody):
     version: VersionNumber | None = None
     days: int = Field(DAYS, ge=1, le=max(_PERIODS))
 

@@ -5,8 +5,8 @@ from starlette.responses import Response
 from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
+from concilium.services.jobs.tasks import RetrainRequest
 from concilium.services.parsing import parse
-from concilium.services.tasks import RetrainOrder
 
 pages = Pages()
 
@@ -27,5 +27,5 @@ def add_confirmed_cases(visit: Visit, model: str) -> Response:
 
 @pages.post("/models/{model}/retrain", retry=retrain_form)
 def retrain(visit: Visit, model: str) -> Response:
-    order = parse(RetrainOrder, visit.form.given("promote"))
+    order = parse(RetrainRequest, visit.form.given("promote"))
     return go_to(f"/jobs/{visit.use.jobs.retrain(model, order, visit.actor).id}")

@@ -7,8 +7,8 @@ from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.errors import InvalidInput
+from concilium.services.jobs.tasks import ComparisonRequest, DatasetChoice, TrainRequest
 from concilium.services.parsing import parse
-from concilium.services.tasks import ComparisonOrder, DatasetChoice, TrainOrder
 
 pages = Pages()
 
@@ -28,7 +28,7 @@ def train(visit: Visit, dataset: str, version: int) -> Response:
     form, classes = visit.form, list(visit.use.datasets.describe(dataset, version).classes)
     order = {"dataset": dataset, "dataset_version": version, **form.given("promote")}
     order |= read_recipe(form, classes)
-    job = visit.use.jobs.train(form.text("name"), parse(TrainOrder, order), visit.actor)
+    job = visit.use.jobs.train(form.text("name"), parse(TrainRequest, order), visit.actor)
     return go_to(f"/jobs/{job.id}")
 
 
@@ -45,7 +45,7 @@ def compare(visit: Visit, dataset: str, version: int) -> Response:
         raise InvalidInput("Tick at least one method besides the reference.")
     recipes = [{"method": method} for method in chosen]
     order = {"dataset": dataset, "dataset_version": version, "recipes": recipes}
-    job = visit.use.jobs.compare(parse(ComparisonOrder, order), visit.actor)
+    job = visit.use.jobs.compare(parse(ComparisonRequest, order), visit.actor)
     return go_to(f"/jobs/{job.id}")
 
 

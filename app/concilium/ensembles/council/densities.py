@@ -3,14 +3,14 @@
 import numpy as np
 
 from concilium.ensembles.council.packed import Additive, Quadratic, Rescaled
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 
 _ROWS = 20_000
 _NARROWEST = 0.15  # In standard deviations.
 _PRODUCTS_A_CASE = 8000
 
 
-def naive_bayes(sample: Sample) -> Additive:
+def naive_bayes(sample: TrainingRows) -> Additive:
     """Kernel densities at the knots, tempered because features repeat each other's evidence."""
     sample = sample.at_most(_ROWS, 400)
     curves, targets = sample.unskewed, sample.targets
@@ -33,15 +33,15 @@ def naive_bayes(sample: Sample) -> Additive:
     return Additive(sample.knots, scores * min(1.5 / width**0.5, 1) + np.log(sizes + 0.5) / width)
 
 
-def linear_discriminant(sample: Sample) -> Rescaled:
+def linear_discriminant(sample: TrainingRows) -> Rescaled:
     return _discriminant(sample, borrow=1e6)
 
 
-def quadratic_discriminant(sample: Sample) -> Rescaled:
+def quadratic_discriminant(sample: TrainingRows) -> Rescaled:
     return _discriminant(sample, borrow=1)
 
 
-def _discriminant(sample: Sample, borrow: float) -> Rescaled:
+def _discriminant(sample: TrainingRows, borrow: float) -> Rescaled:
     """Each class has its own covariance, drawn toward the common one as far as its rows are few."""
     sample = sample.at_most(_ROWS, np.sqrt(_PRODUCTS_A_CASE / sample.n_classes))
     values, targets = sample.scaled(sample.unskewed), sample.targets

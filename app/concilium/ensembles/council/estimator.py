@@ -11,7 +11,7 @@ from concilium.ensembles.council import densities, forests, regressions
 from concilium.ensembles.council.packed import LogPool
 from concilium.ensembles.council.parameters import CouncilParameters
 from concilium.ensembles.council.pooling import fit_pool
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.ensembles.packed.parts import Block
 from concilium.ensembles.parameters import parameters
@@ -19,7 +19,7 @@ from concilium.ensembles.splits import folds_for, stratified_folds
 from concilium.ensembles.task import Task
 from concilium.errors import InvalidInput
 
-Family = Callable[[Sample], Block]
+Family = Callable[[TrainingRows], Block]
 FAMILIES: dict[str, Family] = {
     "additive-splines": regressions.splines,
     "boosted-trees": forests.boosted_trees,
@@ -50,9 +50,9 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         names = list(FAMILIES)[:n_members]
         families = [FAMILIES[name] for name in names]
         folds, weights = _folds(task), _row_weights(task)
-        panels, votes = _cross_fit(task, families, weights, folds)
-        while len(panels) * len(names) < n_members:
-            panels += _cross_fit(task, families, weights, _folds(task))[0][1:]
+        rosters, votes = _cross_fit(task, families, weights, folds)
+        while len(rosters) * len(names) < n_members:
+            rosters += _cross_fit(task, families, weights, _folds(task))[0][1:]
 
         self.oof_probabilities_ = np.empty((len(task.y), task.n_classes))
         for held in (folds == fold for fold in np.unique(folds)):
@@ -62,7 +62,7 @@ class CouncilClassifier(CouncilParameters, Ensemble):
 
         seats = np.arange(n_members) % len(names)  # A family's members share its weight.
         pool = LogPool((pool.weights / np.bincount(seats))[seats], pool.bias)
-        blocks = [block for panel in panels for block in panel][:n_members]
+        blocks = [block for roster in rosters for block in roster][:n_members]
         copies = ["", *(f"-{n + 1}" for n in range(1, ceil(n_members / len(names))))]
         ids = [name + copy for copy in copies for name in names][:n_members]
         return PackedEnsemble(blocks, pool, ids, task.X.shape[1], task.n_classes)
@@ -91,14 +91,16 @@ def _cross_fit(
     votes = np.empty((len(task.y), len(families), task.n_classes))
     features, served = np.arange(task.X.shape[1]), task.X if task.served is None else task.served
 
-    def fit_panel(job: tuple[Bools, int]) -> list[Block]:
+    def fit_roster(job: tuple[Bools, int]) -> list[Block]:
         held, seed = job
         kept = ~held if held.any() else slice(None)  # A slice copies nothing.
-        sample = Sample(task.X[kept], task.y[kept], weights[kept], task.n_classes, seed, features)
-        panel, cases = [family(sample) for family in families], served[held]
+        sample = TrainingRows(
+            task.X[kept], task.y[kept], weights[kept], task.n_classes, seed, features
+        )
+        roster, cases = [family(sample) for family in families], served[held]
         if len(cases):
-            votes[held] = np.concatenate([member.score(cases) for member in panel], axis=1)
-        return panel
+            votes[held] = np.concatenate([member.score(cases) for member in roster], axis=1)
+        return roster
 
     jobs = [(folds == fold, task.seed()) for fold in range(-1, folds.max() + 1)]
-    return task.map(fit_panel, jobs), votes
+    return task.map(fit_roster, jobs), votes

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from concilium.arrays import Floats, Ints
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 from concilium.ensembles.packed.kernels import softmax
 
 _ROUNDS = 10
@@ -26,7 +26,7 @@ class Coefficients(NamedTuple):
 
 
 def fit_logistic(
-    design: Floats, sample: Sample, groups: Ints, families: Ints, conformity: float
+    design: Floats, sample: TrainingRows, groups: Ints, families: Ints, conformity: float
 ) -> Coefficients:
     """`groups` has an entry for each column and `families` for each group.
 
@@ -52,7 +52,7 @@ def fit_logistic(
 class _Newton:
     """Penalised Newton steps. Two classes need one score; more have one each, summing to zero."""
 
-    def __init__(self, design: Floats, sample: Sample) -> None:
+    def __init__(self, design: Floats, sample: TrainingRows) -> None:
         self.design = np.column_stack([design, np.ones(len(design))])
         self.design32 = self.design.astype(np.float32)  # Precise enough for curvature.
         self.sample, n_classes = sample, sample.n_classes

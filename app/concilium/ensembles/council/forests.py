@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 from concilium.ensembles.packed import convert
 from concilium.ensembles.packed.trees import Trees
 from concilium.errors import Unavailable
@@ -18,15 +18,15 @@ _ROUNDS = 100
 _LEAF_VALUES = 2048  # A tree's leaves times the classes.
 
 
-def random_forest(sample: Sample) -> Trees:
+def random_forest(sample: TrainingRows) -> Trees:
     return _forest(sample, DecisionTreeClassifier, 40, max_features="sqrt", min_samples_leaf=2)
 
 
-def extra_trees(sample: Sample) -> Trees:
+def extra_trees(sample: TrainingRows) -> Trees:
     return _forest(sample, ExtraTreeClassifier, 60, max_features=0.5)
 
 
-def boosted_trees(sample: Sample) -> Trees:
+def boosted_trees(sample: TrainingRows) -> Trees:
     n_classes = sample.n_classes
     sample = sample.at_most(_BOOSTING_CELLS / (sample.X.shape[1] * n_classes))
     settings = {
@@ -50,7 +50,7 @@ def boosted_trees(sample: Sample) -> Trees:
     return Trees.of([convert.lightgbm_trees(booster, range(n_classes), n_classes)], logits=True)
 
 
-def _forest(sample: Sample, tree_class: Any, n_trees: int, **settings: Any) -> Trees:
+def _forest(sample: TrainingRows, tree_class: Any, n_trees: int, **settings: Any) -> Trees:
     """Every tree draws its own rows, so that a forest on a large table still sees most of it."""
     rng, n_classes = np.random.default_rng(sample.seed), sample.n_classes
     n_rows, width = sample.X.shape

@@ -5,7 +5,7 @@ import numpy as np
 from concilium.arrays import Floats, Ints
 from concilium.ensembles.council.evidence import Coefficients, fit_logistic
 from concilium.ensembles.council.packed import Additive, Rescaled
-from concilium.ensembles.council.sample import Sample
+from concilium.ensembles.council.rows import TrainingRows
 from concilium.ensembles.packed.dense import Dense, Layer
 
 _RIDGE = 1e9
@@ -15,17 +15,17 @@ _COLUMNS = 400  # With two classes. A Newton step costs classes x columns^2 x (r
 _PRODUCTS = 1e9
 
 
-def sparse_logistic(sample: Sample) -> Additive:
+def sparse_logistic(sample: TrainingRows) -> Additive:
     sample = _affordable(sample)
     return _straight(sample, sample.linear, conformity=0.3)
 
 
-def rank_logistic(sample: Sample) -> Additive:
+def rank_logistic(sample: TrainingRows) -> Additive:
     sample = _affordable(sample)
     return _straight(sample, sample.ranked, _RIDGE)
 
 
-def splines(sample: Sample) -> Additive:
+def splines(sample: TrainingRows) -> Additive:
     """Each feature has a slope and a few bends, and keeps either only as far as the data ask."""
     sample = _affordable(sample)
     curves, width = sample.unskewed, len(sample.features)
@@ -45,7 +45,7 @@ def splines(sample: Sample) -> Additive:
     return Additive(sample.knots, scores + fitted.bias / width)
 
 
-def gaussian_process(sample: Sample) -> Rescaled:
+def gaussian_process(sample: TrainingRows) -> Rescaled:
     """Random Fourier features stand in for the kernel, so that no training row is stored."""
     sample = _affordable(sample, spare=_WAVES)
     values, rng = sample.scaled(sample.unskewed), np.random.default_rng(sample.seed)
@@ -67,29 +67,29 @@ def gaussian_process(sample: Sample) -> Rescaled:
     return Rescaled(sample.knots, sample.unskewed, Dense.of([layers]))
 
 
-def _most_columns(sample: Sample) -> int:
+def _most_columns(sample: TrainingRows) -> int:
     return int(_COLUMNS / (sample.n_classes - 1) ** (1 / 3))
 
 
-def _affordable(sample: Sample, spare: int = 0) -> Sample:
+def _affordable(sample: TrainingRows, spare: int = 0) -> TrainingRows:
     most = _most_columns(sample)
     columns = min(most, _WAVES + 2 * len(sample.features))
     rows = max(_PRODUCTS / (columns**2 * (sample.n_classes - 1)), 20 * sample.n_classes)
     return sample.at_most(rows, max(most - spare, 40))
 
 
-def _by_feature(values: Floats, sample: Sample, conformity: float) -> Coefficients:
+def _by_feature(values: Floats, sample: TrainingRows, conformity: float) -> Coefficients:
     features = np.arange(values.shape[1])
     return fit_logistic(values, sample, features, np.zeros_like(features), conformity)
 
 
-def _straight(sample: Sample, curves: Floats, conformity: float) -> Additive:
+def _straight(sample: TrainingRows, curves: Floats, conformity: float) -> Additive:
     fitted = _by_feature(sample.scaled(curves), sample, conformity)
     scores = curves[:, :, None] * fitted.weights[:, None] + fitted.bias / len(curves)
     return Additive(sample.knots, np.ascontiguousarray(scores))
 
 
-def _corners(sample: Sample) -> tuple[Ints, Floats]:
+def _corners(sample: TrainingRows) -> tuple[Ints, Floats]:
     """Each bend's feature and place. Where columns are short, the best features get them."""
     curves = sample.unskewed
     corners = curves[:, _BENDS]

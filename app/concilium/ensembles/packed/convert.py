@@ -27,12 +27,6 @@ def sklearn_tree(model: Any, n_classes: int, share: float = 1.0) -> Tree:
     return sklearn_splits(model, values)
 
 
-def sklearn_forest(model: Any, n_classes: int) -> list[Tree]:
-    """The trees of one member that averages a random forest or extra trees."""
-    columns = np.eye(n_classes)[model.classes_] / len(model.estimators_)
-    return [sklearn_splits(tree, tree.tree_.value[:, 0] @ columns) for tree in model.estimators_]
-
-
 def sklearn_splits(model: Any, values: Floats) -> Tree:
     """Any scikit-learn tree, with `values` (nodes, classes) for outputs."""
     tree = model.tree_

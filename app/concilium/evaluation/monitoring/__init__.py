@@ -1,0 +1,1 @@
+"""Judging a version in use, and a candidate to replace it."""

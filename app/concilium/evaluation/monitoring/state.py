@@ -1,0 +1,99 @@
+"""What is known about a version in use, as it is sent."""
+
+from datetime import date, datetime
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from concilium.arrays import Floats
+from concilium.evaluation.monitoring.drift import Drift, InputDrift
+from concilium.evaluation.results import CalibrationBin, Comparison, Metrics
+from concilium.evaluation.statistics.bootstrap import Bootstrap, estimates
+from concilium.evaluation.statistics.calibration import calibration_curve
+from concilium.evaluation.statistics.metrics import measure
+from concilium.tables.dataset import Dataset
+
+
+class Day(BaseModel):
+    day: date = Field(description="In UTC.")
+    answers: int
+    needing_review: int
+
+
+class ClassVolume(BaseModel):
+    """Confirmed cases are no random sample: compare `confirmed_share` between classes."""
+
+    name: str
+    predicted: int
+    confirmed: int = Field(description="Of the answers that predicted it, those with an outcome.")
+    confirmed_share: float | None
+
+
+class Performance(BaseModel):
+    """On confirmed cases."""
+
+    cases: int
+    metrics: Metrics
+    calibration: dict[str, list[CalibrationBin]]
+
+    @classmethod
+    def of(cls, confirmed: Dataset, probabilities: Floats) -> "Performance":
+        sample, classes = (
+            Bootstrap.of(confirmed.y, confirmed.groups, seed=0),
+            confirmed.schema.classes,
+        )
+        return cls(
+            cases=len(confirmed.y),
+            metrics=estimates(measure(sample, probabilities)),
+            calibration={
+                classes[k]: calibration_curve(sample, confirmed.y == k, probabilities[:, k])
+                for k in np.unique(confirmed.y)
+            },
+        )
+
+
+class Shadow(BaseModel):
+    """Another version's answers to the same cases. No caller sees them."""
+
+    version: int
+    cases: int
+    refused: int = Field(description="Cases that it could not have answered.")
+    agreement: float | None = Field(description="The share with the same prediction.")
+    comparison: Comparison | None = Field(description="On confirmed cases that neither trained on.")
+
+
+class Monitoring(BaseModel):
+    model: str
+    version: int
+    since: datetime
+    alarms: list[str]
+    answers: int
+    review_rate: float | None
+    days: list[Day]
+    classes: list[ClassVolume]
+    recent_cases: int = Field(description="The latest cases, one a patient, that drift is from.")
+    inputs: list[InputDrift]
+    predictions: Drift | None
+    performance: Performance | None
+    confirmed_in_training: int = Field(description="Left out of `performance` for that reason.")
+    shadow: Shadow | None
+
+
+def alarms(
+    inputs: list[InputDrift],
+    predictions: Drift | None,
+    performance: Performance | None,
+    expected: Metrics,
+) -> list[str]:
+    found = []
+    for each in inputs:
+        if each.values.alarm:
+            found.append(f"The values of '{each.feature}' have shifted. Check its unit and source.")
+        if each.missingness.alarm:
+            found.append(f"How often '{each.feature}' is missing has changed.")
+    if predictions and predictions.alarm:
+        found.append("The mix of predicted classes has shifted.")
+    live = performance.metrics if performance else {}
+    if "auroc" in live and "auroc" in expected and live["auroc"].high < expected["auroc"].low:
+        found.append("On confirmed cases, AUROC is clearly below that of the version's report.")
+    return found

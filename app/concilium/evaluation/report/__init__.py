@@ -1,0 +1,1 @@
+"""From held-out predictions to a report and its words."""

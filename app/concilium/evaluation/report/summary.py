@@ -1,0 +1,106 @@
+"""The opening sentences: how good, against what, and what to beware of."""
+
+from concilium.evaluation.report.wording import (
+    number_range,
+    percent,
+    percent_range,
+    quoted,
+    verdict,
+)
+from concilium.evaluation.results import Design, Entry, Report
+
+AGAINST = {
+    "better": "better than",
+    "worse": "worse than",
+    "unclear": "not clearly better or worse than",
+}
+
+
+def summarise(report: Report) -> list[str]:
+    parts = _tested_on(report.design), _how_good(report), _flag(report), _against(report)
+    return [sentence for sentence in (*parts, _beware(report)) if sentence]
+
+
+def _tested_on(design: Design) -> str:
+    rows = f"{design.rows:,} rows"
+    if design.patients_declared:
+        rows += f" from {design.patients:,} patients"
+    if design.kind == "external":
+        source = f"The model was tested on {rows} of a separate dataset{_overlap(design.overlap)}."
+    else:
+        source = (
+            f"The method was tested on {rows}, each by a model that had not seen it "
+            f"({design.folds}-fold cross-validation)."
+        )
+    weighted = " Rows are weighted to the stated prevalence." if design.prevalence else ""
+    return f"{source}{weighted} Ranges in brackets are 95% intervals."
+
+
+def _overlap(rows: int | None) -> str:
+    if rows is None:
+        return ""
+    if rows == 0:
+        return ", none of them in its training set"
+    return f", leaving out {rows:,} more that it was trained on"
+
+
+def _how_good(report: Report) -> str:
+    commonest = max(report.classes, key=lambda found: found.share.value)
+    sentence = (
+        f"Its first choice is right for {percent_range(report.metrics['accuracy'])} of rows; "
+        f"always answering {quoted([commonest.name])} would be right for "
+        f"{percent(commonest.share.value)}."
+    )
+    # Accuracy alone would hide a rare class that is mostly missed.
+    rates = {found.name: found.sensitivity for found in report.classes if found.sensitivity}
+    if len(rates) > 1:
+        hardest = min(rates, key=lambda name: rates[name].value)
+        found = percent_range(rates[hardest])
+        sentence += f" It does worst on {quoted([hardest])}, and finds {found} of those rows."
+    if area := report.metrics.get("auroc"):
+        sentence += f" Its AUROC is {number_range(area)}, where 0.5 is chance and 1 is perfect."
+    return sentence
+
+
+def _flag(report: Report) -> str:
+    point = report.operating_point
+    if not (point and point.sensitivity and point.specificity):
+        return ""
+    return (
+        f"Its flag catches {percent_range(point.sensitivity)} of rows with "
+        f"{quoted(point.classes, 'or')}, and stays down for "
+        f"{percent_range(point.specificity)} of the others."
+    )
+
+
+def _against(report: Report) -> str:
+    if report.baseline is None:
+        return ""
+    gap = report.baseline.differences["log_loss"]
+    return (
+        f"Its probabilities are {AGAINST[verdict(gap)]} those of a plain logistic model: log loss "
+        f"differs by {number_range(gap, 3)}, and lower is better."
+    )
+
+
+def _beware(report: Report) -> str:
+    # The sentence before has already said how it compares with the logistic model.
+    worries = [found for found in report.warnings if found.code != "no_better_than_logistic"]
+    if worries:
+        return f"Beware: {worries[0].message}"
+    if report.design.kind == "external":
+        return "These figures hold only for patients and settings like those of this dataset."
+    return "These figures come from one source of data, and may be worse at another site or time."
+
+
+def summarise_comparison(entries: list[Entry]) -> list[str]:
+    best = min(entries, key=lambda entry: entry.metrics["log_loss"].value)
+    loss = number_range(best.metrics["log_loss"], 3)
+    sentences = [f"{quoted([best.name])} has the lowest log loss: {loss}."]
+    for outcome, words in AGAINST.items():
+        if names := [entry.name for entry in entries if entry.verdict == outcome]:
+            verb = "is" if len(names) == 1 else "are"
+            sentences.append(f"{quoted(names)} {verb} {words} {quoted([entries[0].name])}.")
+    if len(entries) > 2:
+        sentences.append("The best of several owes something to luck: confirm it on new rows.")
+    return sentences

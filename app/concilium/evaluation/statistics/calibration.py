@@ -1,0 +1,101 @@
+"""Whether probabilities mean what they say."""
+
+import numpy as np
+
+from concilium.arrays import Bools, Floats, Ints
+from concilium.evaluation.results import CalibrationBin
+from concilium.evaluation.statistics.bootstrap import Bootstrap, Figure
+
+FLOOR = 1e-6
+MAX_BINS = 10
+BIN_ROWS = 20
+MAX_STEPS = 25
+
+
+def log_of(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, FLOOR))
+
+
+def calibration_curve(sample: Bootstrap, positive: Bools, scores: Floats) -> list[CalibrationBin]:
+    """Bins of equal size, split further at fixed risks so that a rare class's tail shows."""
+    order = np.sort(scores)
+    size = max(BIN_ROWS, len(order) // MAX_BINS)
+    candidates = np.union1d(order[size::size], [0.05, 0.2, 0.5, 0.8, 0.95])
+    edges, start = [], 0
+    for edge, at in zip(candidates, np.searchsorted(order, candidates), strict=True):
+        if min(at - start, len(order) - at) >= BIN_ROWS:
+            edges.append(edge)
+            start = at
+    bins = np.digitize(scores, edges)
+    return [_bin(sample, bins == at, positive, scores) for at in range(len(edges) + 1)]
+
+
+def _bin(sample: Bootstrap, rows: Bools, positive: Bools, scores: Floats) -> CalibrationBin:
+    part = sample.take(rows)
+    observed = part.rate(positive[rows]).estimate()
+    return CalibrationBin(rows=len(part.y), predicted=part.average(scores[rows]), observed=observed)
+
+
+def calibration_slope(sample: Bootstrap, y: Ints, probabilities: Floats) -> Figure | None:
+    """`b` in the best fit of softmax(b log p + a), with an `a` for each class.
+
+    For two classes this is the usual slope of the outcome on the logit. There is none where the
+    probabilities are constant, or separate the classes perfectly.
+    """
+    present, y = np.unique(y, return_inverse=True)
+    logs = np.ascontiguousarray(log_of(probabilities[:, present]).T)
+    logs = logs - logs[0]
+    logs -= logs.mean(axis=1, keepdims=True)
+    if np.abs(logs).max() < 1e-9:
+        return None
+    truth = np.arange(len(present))[:, None] == y
+    fit = _fit(logs, truth, sample.weights)
+    if fit is None:
+        return None
+    slope, gradients, covariance = fit
+    # One Newton step from the fit stands in for a refit on each replicate.
+    shifts = sample.totals(covariance[0] @ gradients)
+    # A few patients understate their own spread: allow no less than the likelihood implies.
+    widening = max(1.0, np.sqrt(covariance[0, 0]) / max(shifts.std(), 1e-12))
+    return Figure(slope, slope + widening * shifts)
+
+
+def _fit(logs: Floats, truth: Bools, weights: Floats) -> tuple[float, Floats, Floats] | None:
+    """Newton's method: the slope, each row's gradient, and the inverse of the information."""
+    totals = truth @ weights
+    theta = np.concatenate([[0.0], np.log(totals[1:] / totals[0])])
+    step, best = np.zeros(len(theta)), -np.inf
+    for _ in range(MAX_STEPS):
+        fitted = _softmax(theta[0] * logs + np.concatenate([[0], theta[1:]])[:, None])
+        likelihood = np.log((fitted * truth).sum(axis=0) + 1e-300) @ weights
+        if likelihood < best - 1e-7:
+            step /= 2
+            theta -= step
+            continue
+        gradients, information = _derivatives(logs, truth, fitted, weights)
+        if np.linalg.matrix_rank(information) < len(theta):
+            return None
+        covariance = np.linalg.inv(information).astype(np.float64)
+        step, best = covariance @ gradients.sum(axis=1), likelihood
+        theta += step
+        if np.abs(step).max() < 1e-6:
+            return float(theta[0]), gradients, covariance
+    return None
+
+
+def _softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def _derivatives(
+    logs: Floats, truth: Bools, fitted: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """For the slope, then the intercept of every class but the first."""
+    centred = logs - (fitted * logs).sum(axis=0)
+    gradients = np.vstack([(truth * centred).sum(axis=0), (truth - fitted)[1:]]) * weights
+    mass = fitted * weights
+    information = np.diag(mass.sum(axis=1)) - mass @ fitted.T
+    information[0] = information[:, 0] = (mass * centred).sum(axis=1)
+    information[0, 0] = (mass * centred**2).sum()
+    return gradients, information

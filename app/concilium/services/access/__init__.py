@@ -1,0 +1,1 @@
+"""Who may act: keys, console sessions and signed tokens."""

@@ -1,0 +1,74 @@
+"""Console sessions. They live in the database, so every process sees one end at once."""
+
+import secrets
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from concilium.errors import TooManyAttempts, Unauthenticated
+from concilium.services.access.keys import Key, Keys, hash_secret
+from concilium.services.records.actions import record_action
+from concilium.storage.database import Database
+from concilium.storage.rows.access import FailedSignInRow, KeyRow, SessionRow
+from concilium.storage.rows.base import now
+
+IDLE = timedelta(minutes=30)
+LIFETIME = timedelta(hours=12)
+MOST_FAILURES = 10
+FAILURES_COUNT_FOR = timedelta(minutes=5)
+# Activity is noted no more often than this, so that reading a page seldom writes.
+_NOTED_EVERY = timedelta(minutes=1)
+
+
+class Sessions:
+    def __init__(self, database: Database, keys: Keys) -> None:
+        self._database = database
+        self._keys = keys
+
+    def sign_in(self, secret: str, address: str) -> str:
+        """The new session's token. Only its hash is kept."""
+        key = self._authenticate(secret, address)
+        key.require_role("admin", "predict")
+        token = secrets.token_urlsafe(32)
+        with self._database.writing() as session:
+            session.execute(sa.delete(SessionRow).where(~_unexpired()))
+            session.add(SessionRow(token_hash=hash_secret(token), key_id=key.id))
+            record_action(session, key.actor, "session.start", key.id)
+        return token
+
+    def resume(self, token: str, active: bool = True) -> Key:
+        """Whose session it is. A request that no person made is not `active`, and adds no time."""
+        this = SessionRow.token_hash == hash_secret(token)
+        live = sa.select(KeyRow, SessionRow.seen_at).join(SessionRow)
+        live = live.where(this, _unexpired(), KeyRow.revoked_at.is_(None))
+        with self._database.reading() as session:
+            found = session.execute(live).first()
+        if found is None:
+            raise Unauthenticated("Your session has ended. Sign in again.")
+        if active and found.seen_at < now() - _NOTED_EVERY:
+            with self._database.appending() as connection:
+                connection.execute(sa.update(SessionRow).where(this).values(seen_at=now()))
+        return Key.model_validate(found.KeyRow)
+
+    def sign_out(self, token: str) -> None:
+        with self._database.appending() as connection:
+            connection.execute(sa.delete(SessionRow).filter_by(token_hash=hash_secret(token)))
+
+    def _authenticate(self, secret: str, address: str) -> Key:
+        recent = FailedSignInRow.at > now() - FAILURES_COUNT_FOR
+        failures = sa.select(sa.func.count()).where(FailedSignInRow.address == address, recent)
+        with self._database.reading() as session:
+            if session.execute(failures).scalar_one() >= MOST_FAILURES:
+                minutes = FAILURES_COUNT_FOR.seconds // 60
+                raise TooManyAttempts(f"Too many failed sign-ins. Try again in {minutes} minutes.")
+        try:
+            return self._keys.authenticate(secret)
+        except Unauthenticated:
+            with self._database.writing() as session:
+                session.execute(sa.delete(FailedSignInRow).where(~recent))
+                session.add(FailedSignInRow(address=address))
+            raise
+
+
+def _unexpired() -> sa.ColumnElement[bool]:
+    return (SessionRow.seen_at > now() - IDLE) & (SessionRow.created_at > now() - LIFETIME)

@@ -1,0 +1,133 @@
+"""The signed tokens with which a CDS client says who it is. Each is good for one request."""
+
+import hashlib
+import time
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import jwt
+import sqlalchemy as sa
+from pydantic import BaseModel, Field, model_validator
+
+from concilium.errors import InvalidInput, Unauthenticated
+from concilium.services.access.keys import Key
+from concilium.services.parsing import parse
+from concilium.services.shapes import Label, Name, RequestBody
+from concilium.storage.database import Database
+from concilium.storage.rows.base import now
+from concilium.storage.rows.ehr import SeenTokenRow
+
+# The specification forbids `none` and shared secrets.
+ALGORITHMS = [family + bits for family in ("ES", "RS", "PS") for bits in ("256", "384", "512")]
+LONGEST_LIFE_SECONDS = 3600
+CLOCK_SKEW_SECONDS = 60
+# Longer than the token lives, since hosts' clocks need not agree.
+_REMEMBERED = timedelta(hours=1)
+
+
+class _KeySet(BaseModel):
+    keys: list[dict[str, Any]] = Field(min_length=1)
+
+
+class Issuer(RequestBody):
+    iss: Label
+    jwks: _KeySet
+    models: list[Name] | None = None
+    tenants: list[str] | None = None
+
+    @cached_property
+    def public_keys(self) -> dict[str, Any]:
+        return {key["kid"]: jwt.PyJWK(key).key for key in self.jwks.keys}
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        for key in self.jwks.keys:
+            if key.get("kty") not in ("EC", "RSA") or "d" in key or "kid" not in key:
+                raise ValueError("each key is a public EC or RSA key with a kid")
+        try:
+            _ = self.public_keys
+        except (jwt.PyJWTError, TypeError):
+            raise ValueError("a key is not a valid JSON Web Key") from None
+        return self
+
+
+class Trust(RequestBody):
+    # Configured, because a request's Host header is whatever the caller wants it to be.
+    base_url: str = Field(pattern=r"^https?://\S+$")
+    issuers: list[Issuer]
+
+
+def read_trust(file: Path | None) -> Trust | None:
+    try:
+        return parse(Trust, file.read_bytes()) if file else None
+    except InvalidInput as error:
+        raise InvalidInput(f"CONCILIUM_CDS_ISSUERS_FILE: {error.message}") from None
+
+
+class Tokens:
+    def __init__(self, database: Database, issuers_file: Path | None) -> None:
+        self._database = database
+        self._trust = read_trust(issuers_file)
+
+    def authenticate(self, token: str, path: str) -> Key:
+        """The issuer, with the rights of a predict key."""
+        if self._trust is None:
+            raise Unauthenticated("This server trusts no issuer of tokens. Send a key.")
+        try:
+            issuer, claims = _verified(self._trust, token, path)
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(f"The token is refused: {error}.") from None
+        self._spend(issuer, claims["jti"], _expiry(claims["exp"]))
+        return Key(
+            id="token",
+            name=issuer.iss,
+            role="predict",
+            models=issuer.models,
+            created_at=now(),
+            revoked_at=None,
+        )
+
+    def _spend(self, issuer: Issuer, token_id: str, expires_at: datetime) -> None:
+        digest = hashlib.sha256(ascii((issuer.iss, token_id)).encode()).hexdigest()
+        forgotten = sa.delete(SeenTokenRow).where(SeenTokenRow.expires_at < now() - _REMEMBERED)
+        try:
+            with self._database.appending() as connection:
+                connection.execute(forgotten)
+                connection.execute(
+                    sa.insert(SeenTokenRow).values(digest=digest, expires_at=expires_at)
+                )
+        except sa.exc.IntegrityError:
+            raise Unauthenticated("The token has been used. Sign one for each request.") from None
+
+
+def _verified(trust: Trust, token: str, path: str) -> tuple[Issuer, dict[str, Any]]:
+    """Only configured keys count: `jku`, and keys inside the token, are never looked at."""
+    unverified = jwt.decode_complete(token, options={"verify_signature": False})
+    issuer = next((i for i in trust.issuers if i.iss == unverified["payload"].get("iss")), None)
+    key = issuer.public_keys.get(unverified["header"].get("kid")) if issuer else None
+    if issuer is None or key is None:
+        raise Unauthenticated("The token's iss or kid is not among the configured ones.")
+    # An RSA algorithm must not be tried with an EC key, nor the reverse.
+    algorithms = [name for name in ALGORITHMS if name.startswith("ES") == hasattr(key, "curve")]
+    claims = jwt.decode(
+        token,
+        key,
+        algorithms,
+        options={"require": ["aud", "exp", "iat", "jti"]},
+        audience=trust.base_url.rstrip("/") + path,
+        leeway=CLOCK_SKEW_SECONDS,
+    )
+    if issuer.tenants is not None and claims.get("tenant") not in issuer.tenants:
+        raise Unauthenticated("The token's tenant is not among the configured ones.")
+    return issuer, claims
+
+
+def _expiry(seconds: object) -> datetime:
+    """The allowance for clocks is for `iat` alone: it does not lengthen a token's life."""
+    present = time.time()
+    latest = present + LONGEST_LIFE_SECONDS + CLOCK_SKEW_SECONDS
+    if not (isinstance(seconds, int | float) and present < seconds <= latest):
+        raise Unauthenticated("The token has expired, or its exp is more than an hour away.")
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,1 @@
+"""Answering cases, each with its audit record."""

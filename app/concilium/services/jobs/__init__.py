@@ -1,0 +1,1 @@
+"""Work for a worker: asking for it, its attempts, and doing it."""

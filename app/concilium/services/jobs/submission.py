@@ -1,0 +1,158 @@
+"""Asking for work, following it, and calling it off."""
+
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import AliasPath, BaseModel, Field
+from sqlalchemy.orm import Session
+
+from concilium.diagnosis.recipe import Recipe
+from concilium.errors import Conflict
+from concilium.services.jobs.tasks import (
+    CompareTask,
+    ComparisonRequest,
+    DatasetChoice,
+    JobKind,
+    PrevalenceRequest,
+    RetrainRequest,
+    TrainRequest,
+    TrainTask,
+    ValidateTask,
+)
+from concilium.services.lookups import (
+    UNFINISHED,
+    find_dataset,
+    find_job,
+    find_model,
+    find_version,
+    training_set,
+)
+from concilium.services.parsing import parse
+from concilium.services.records.actions import record_action
+from concilium.services.registry.promotion import require_bound
+from concilium.services.shapes import Name, Paging, View, check_name
+from concilium.storage.database import Database
+from concilium.storage.queue import JobQueue
+from concilium.storage.rows.base import now
+from concilium.storage.rows.registry import DatasetRow, JobRow
+from concilium.tables.schema import Schema
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(View):
+    id: str
+    kind: JobKind
+    model: str | None
+    dataset: str = Field(validation_alias=AliasPath("dataset", "name"))
+    dataset_version: int = Field(validation_alias=AliasPath("dataset", "version"))
+    status: Status
+    progress: float = Field(description="From 0 to 1.")
+    stage: str | None
+    version: int | None = Field(description="The version that it stored, or that it validates.")
+    error: str | None
+    note: str | None = Field(description="Why a new version was or was not promoted.")
+    created_at: datetime
+    created_by: str
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class JobSearch(Paging):
+    model: Name | None = None
+    kind: JobKind | None = None
+    status: Status | None = None
+
+
+class Jobs:
+    def __init__(self, database: Database, queue: JobQueue) -> None:
+        self._database = database
+        self._queue = queue
+
+    def train(self, name: str, asked: TrainRequest, actor: str) -> Job:
+        check_name(name)
+        with self._database.writing() as session:
+            dataset = find_dataset(session, asked.dataset, asked.dataset_version)
+            return self._train(
+                session, name, dataset, TrainTask(recipe=asked.recipe, promote=asked.promote), actor
+            )
+
+    def retrain(self, name: str, asked: RetrainRequest, actor: str) -> Job:
+        """The served version's recipe, on the newest version of its dataset."""
+        with self._database.writing() as session:
+            if find_model(session, name).served_version is None:
+                raise Conflict(f"Model '{name}' has no served version whose recipe to reuse.")
+            served = find_version(session, name)
+            dataset = find_dataset(session, training_set(served).name)
+            task = TrainTask(recipe=served.recipe, promote=asked.promote, against=served.version)
+            return self._train(session, name, dataset, task, actor)
+
+    def restate(self, name: str, version: int, asked: PrevalenceRequest, actor: str) -> Job:
+        """The same rows, recipe and seed, and so the same members, at another prevalence."""
+        with self._database.writing() as session:
+            source = find_version(session, name, version)
+            recipe = parse(Recipe, source.recipe | {"prevalence": asked.prevalence})
+            task = TrainTask(recipe=recipe, promote=asked.promote)
+            return self._train(session, name, training_set(source), task, actor)
+
+    def validate(self, name: str, version: int, choice: DatasetChoice, actor: str) -> Job:
+        with self._database.writing() as session:
+            find_version(session, name, version)
+            dataset = find_dataset(session, choice.dataset, choice.dataset_version)
+            row = JobRow(kind="validate", model=name, version=version, dataset=dataset)
+            return self._submit(session, row, ValidateTask(version=version), actor)
+
+    def compare(self, asked: ComparisonRequest, actor: str) -> Job:
+        with self._database.writing() as session:
+            dataset = find_dataset(session, asked.dataset, asked.dataset_version)
+            for recipe in asked.recipes:
+                recipe.check(Schema.model_validate(dataset.schema))
+            row = JobRow(kind="compare", dataset=dataset)
+            return self._submit(session, row, CompareTask(recipes=asked.recipes), actor)
+
+    def get(self, job_id: str) -> Job:
+        with self._database.reading() as session:
+            return Job.model_validate(find_job(session, job_id))
+
+    def search(self, search: JobSearch) -> list[Job]:
+        equal = search.model_dump(exclude=set(Paging.model_fields), exclude_none=True)
+        query = sa.select(JobRow).filter_by(**equal)
+        with self._database.reading() as session:
+            return [Job.model_validate(row) for row in session.scalars(search.of(query, JobRow.id))]
+
+    def counts(self) -> dict[str, int]:
+        query = sa.select(JobRow.status, sa.func.count()).group_by(JobRow.status)
+        with self._database.reading() as session:
+            return dict(session.execute(query).all())
+
+    def cancel(self, job_id: str, actor: str) -> Job:
+        """Its worker sees the new status within a second and kills the fit."""
+        with self._database.writing() as session:
+            row = find_job(session, job_id)
+            if row.status in UNFINISHED:
+                row.status, row.finished_at = "cancelled", now()
+                record_action(session, actor, "job.cancel", job_id)
+            elif row.status != "cancelled":
+                raise Conflict(f"The job has already {row.status}.")
+            return Job.model_validate(row)
+
+    def _train(
+        self, session: Session, name: str, dataset: DatasetRow, task: TrainTask, actor: str
+    ) -> Job:
+        task.recipe.check(Schema.model_validate(dataset.schema))
+        if task.promote and task.against is None:
+            require_bound(session, name, dataset.schema)
+        return self._submit(session, JobRow(kind="train", model=name, dataset=dataset), task, actor)
+
+    def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: str) -> Job:
+        row.task, row.created_by = task.model_dump(mode="json"), actor
+        session.add(row)
+        session.flush()
+        self._queue.enqueue(session, row.id)
+        subject = row.model or row.dataset.name
+        record_action(session, actor, f"job.{row.kind}", subject, job=row.id)
+        return Job.model_validate(row)

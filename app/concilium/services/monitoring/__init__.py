@@ -1,0 +1,1 @@
+"""After the answer: outcomes, live figures and the next dataset."""

@@ -1,0 +1,1 @@
+"""The audit trail: reading it, and erasing from it."""

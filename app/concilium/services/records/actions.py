@@ -1,0 +1,35 @@
+"""The record of who changed what."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from concilium.services.shapes import Paging, View
+from concilium.storage.database import Database
+from concilium.storage.rows.records import ActionRow
+
+
+class Action(View):
+    id: str
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    details: dict[str, Any]
+
+
+def record_action(session: Session, actor: str, action: str, subject: str, **details: Any) -> None:
+    """Part of the caller's transaction, so that no change is made without its record."""
+    session.add(ActionRow(actor=actor, action=action, subject=subject, details=details))
+
+
+class Actions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def search(self, page: Paging) -> list[Action]:
+        with self._database.reading() as session:
+            rows = session.scalars(page.of(sa.select(ActionRow), ActionRow.id))
+            return [Action.model_validate(row) for row in rows]

@@ -1,0 +1,1 @@
+"""What is stored: datasets, models, their versions and their evidence."""

@@ -1,0 +1,69 @@
+"""The audit trail. Patient values are in `predictions`, and in the rows that go with one."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from concilium.storage.rows.base import Base, CreatedAt, Id, Json
+
+
+class PredictionRow(Base):
+    __tablename__ = "predictions"
+
+    id: Mapped[Id]
+    model: Mapped[str]
+    version: Mapped[int]
+    caller: Mapped[str]
+    case_id: Mapped[str | None]
+    patient_id: Mapped[str | None]
+    prediction: Mapped[str]
+    needs_review: Mapped[bool]
+    features: Mapped[bytes]
+    # The answer's JSON exactly as sent, less `members`, which is rendered from `votes`.
+    answer: Mapped[bytes]
+    votes: Mapped[bytes]
+
+    @property
+    def at(self) -> datetime:
+        return datetime.fromtimestamp(int(self.id[:16], 16) // 1000 / 1e6, UTC)
+
+
+# It holds all that monitoring counts, so that counting reads no record.
+sa.Index(
+    "ix_predictions_usage",
+    PredictionRow.model,
+    PredictionRow.id,
+    PredictionRow.version,
+    PredictionRow.prediction,
+    PredictionRow.needs_review,
+)
+for _column in (PredictionRow.case_id, PredictionRow.patient_id):
+    _given = _column.is_not(None)
+    sa.Index(None, _column, sqlite_where=_given, postgresql_where=_given)
+
+
+class OutcomeRow(Base):
+    __tablename__ = "outcomes"
+
+    id: Mapped[Id]
+    model: Mapped[str]
+    case: Mapped[str] = mapped_column(index=True)
+    prediction_id: Mapped[str] = mapped_column(
+        sa.ForeignKey("predictions.id", ondelete="CASCADE"), index=True
+    )
+    diagnosis: Mapped[str | None]
+    current: Mapped[bool] = mapped_column(default=True)
+    created_at: Mapped[CreatedAt]
+    created_by: Mapped[str]
+
+
+class ActionRow(Base):
+    __tablename__ = "actions"
+
+    id: Mapped[Id]
+    at: Mapped[CreatedAt]
+    actor: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str]
+    details: Mapped[Json]

@@ -1,0 +1,39 @@
+"""What a user is told about a file before anything is trained on it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from concilium.tables.schema import FeatureType, Notice
+
+Role = Literal["feature", "target", "patient", "ignored", "left_out"]
+
+
+class FileReading(BaseModel):
+    """How the file was read. `ReadOptions` overrides the fields of the same name."""
+
+    format: Literal["csv", "workbook", "parquet"]
+    gzip: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+
+
+class ColumnReview(BaseModel):
+    name: str
+    role: Role
+    reason: str | None = Field(None, description="The code of the warning that left it out.")
+    type: FeatureType | None = None
+    missing: int
+    distinct: int
+    auroc: float | None = Field(
+        None, description="How well this column alone tells the classes apart; 0.5 is chance."
+    )
+
+
+class Review(BaseModel):
+    warnings: list[Notice]
+    read: FileReading
+    columns: list[ColumnReview]

@@ -1,0 +1,88 @@
+"""One table's columns in the coding of another table's model, for external validation."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from concilium.arrays import Floats, Ints
+from concilium.errors import InvalidInput
+from concilium.tables.cases import category_codes, code_key, usual_range
+from concilium.tables.columns.spelling import counted, fold, listing, match_names
+from concilium.tables.schema import Feature, Notice
+
+
+def align_features(
+    columns: Sequence[tuple[Feature, Floats]], wanted: Sequence[Feature]
+) -> tuple[Floats, list[Notice]]:
+    by_name = {feature.name: (feature, values) for feature, values in columns}
+    names = match_names((feature.name for feature in wanted), by_name)
+    absent = [feature.name for feature in wanted if feature.name not in names]
+    if absent:
+        raise InvalidInput(
+            f"The dataset lacks the model's features {listing(absent)}. If a column was left "
+            "out, register the file again with its `type` in `columns`.",
+            column=absent[0],
+        )
+    aligned, notices = [], list[Notice]()
+    for feature in wanted:
+        own, values = by_name[names[feature.name]]
+        _check_comparable(own, feature)
+        recoded, unseen = _recode(values, own, feature)
+        aligned.append(recoded)
+        notices += _differences(recoded, unseen, feature)
+    return np.column_stack(aligned), notices
+
+
+def align_classes(y: Ints, own: Sequence[str], wanted: Sequence[str]) -> Ints:
+    codes = {fold(label): code for code, label in enumerate(wanted)}
+    unknown = [own[code] for code in np.unique(y) if fold(own[code]) not in codes]
+    if unknown:
+        raise InvalidInput(
+            f"The model does not know the classes {listing(unknown)}; it has {listing(wanted)}. "
+            "Register the file again with `labels.rename` or `labels.exclude`.",
+            option="labels",
+        )
+    return np.array([codes.get(fold(label), -1) for label in own], dtype=np.int64)[y]
+
+
+def _check_comparable(own: Feature, wanted: Feature) -> None:
+    if wanted.type == "number" and own.categories:
+        option, problem = "type", "categories in the dataset and numbers in the model"
+    elif own.unit and wanted.unit and fold(own.unit) != fold(wanted.unit):
+        option, problem = "unit", f"{own.unit} in the dataset and {wanted.unit} in the model"
+    else:
+        return
+    raise InvalidInput(
+        f"'{own.name}' is in {problem}.", column=own.name, option=f"columns.{own.name}.{option}"
+    )
+
+
+def _recode(values: Floats, own: Feature, wanted: Feature) -> tuple[Floats, int]:
+    """The values as the model codes them, and how many were categories that it never saw."""
+    if wanted.categories is None and not wanted.missing_values:
+        return values, 0
+    known = ~np.isnan(values)
+    levels, places = np.unique(values[known], return_inverse=True)
+    names = [own.categories[int(v)] if own.categories else v for v in levels.tolist()]
+    blanks = set(map(fold, wanted.missing_values or ()))
+    blank = np.array([code_key(name) in blanks for name in names], dtype=bool)
+    if wanted.categories is not None:
+        codes = category_codes(wanted)
+        keys = [code_key(name, bool(wanted.case_sensitive)) for name in names]
+        levels = np.array([codes.get(key, np.nan) for key in keys], dtype=float)
+    recoded = values.copy()
+    recoded[known] = np.where(blank, np.nan, levels)[places]
+    return recoded, int((np.isnan(levels) & ~blank)[places].sum())
+
+
+def _differences(values: Floats, unseen: int, feature: Feature) -> Iterator[Notice]:
+    name = feature.name
+    low, high = usual_range(feature)
+    if unseen:
+        message = f"'{name}' has a category new to the model in {counted(unseen, 'row')}"
+        yield Notice(feature=name, code="unseen_category", message=f"{message}, read as missing.")
+    elif np.isnan(values).all():
+        yield Notice(feature=name, code="empty", message=f"'{name}' has no value in any row.")
+    if far := int(((values < low) | (values > high)).sum()):
+        message = f"'{name}' is far outside the training range in {counted(far, 'row')}"
+        yield Notice(feature=name, code="out_of_range", message=f"{message}. Check its unit.")
