@@ -21,11 +21,11 @@ from concilium.tables.cases import Case
 from concilium.tables.dataset import Dataset
 
 REASONS = {
-    "Several": review.SEVERAL,
-    "Overruled": review.OVERRULED,
-    "Divided": review.DIVIDED,
-    "Missing": review.MISSING,
-    "Unlike": review.UNUSUAL,
+    "Several": review.SEVERAL.text,
+    "Overruled": review.OVERRULED.text,
+    "Divided": review.DIVIDED.text,
+    "Missing": review.MISSING.text,
+    "Unlike": review.UNUSUAL.text,
 }
 LARGE_CLASS = 50
 

@@ -42,16 +42,16 @@ def test_an_answer_agrees_with_its_members(model, clinic):
         assert prediction == model.schema.classes[row.argmax()] == summary["prediction_set"][0]
         assert summary["risk"] == pytest.approx(row[1])
         assert summary["agreement"] == votes.count(prediction) / 15
-        assert (review.OVERRULED in reasons) == (summary["agreement"] < 0.5)
-        assert (review.SEVERAL in reasons) == (len(summary["prediction_set"]) > 1)
-        assert (review.DIVIDED in reasons) == (votes.count("ill") in (7, 8))
-        overruled += review.OVERRULED in reasons
+        assert (review.OVERRULED.text in reasons) == (summary["agreement"] < 0.5)
+        assert (review.SEVERAL.text in reasons) == (len(summary["prediction_set"]) > 1)
+        assert (review.DIVIDED.text in reasons) == (votes.count("ill") in (7, 8))
+        overruled += review.OVERRULED.text in reasons
     assert overruled
 
 
 def test_a_plain_case_needs_no_review(model):
     summary = _ask(model)
-    assert summary["review"] == {"needed": False, "reasons": []}
+    assert summary["review"] == {"needed": False, "reasons": [], "codes": []}
     assert (summary["prediction_set"], summary["flag"], summary["warnings"]) == (
         ["well"],
         False,
@@ -60,7 +60,7 @@ def test_a_plain_case_needs_no_review(model):
 
 
 def test_only_an_important_gap_asks_for_review(model):
-    assert f"{review.MISSING}: 'x0'" in _ask(model, x0=None)["review"]["reasons"]
+    assert f"{review.MISSING.text}: 'x0'" in _ask(model, x0=None)["review"]["reasons"]
     minor = _ask(model, x4=None)
     assert not minor["review"]["needed"]
     assert [(found["feature"], found["code"]) for found in minor["warnings"]] == [("x4", "missing")]
@@ -69,14 +69,14 @@ def test_only_an_important_gap_asks_for_review(model):
 @pytest.mark.parametrize("value", [100, 1e38])
 def test_a_far_value_asks_for_review(model, value):
     summary = _ask(model, x5=value)
-    assert f"{review.OUT_OF_RANGE}: 'x5'" in summary["review"]["reasons"]
+    assert f"{review.OUT_OF_RANGE.text}: 'x5'" in summary["review"]["reasons"]
     assert summary["warnings"][0]["code"] == "out_of_range"
 
 
 def test_an_odd_combination_of_usual_values_asks_for_review(model):
-    assert review.UNUSUAL in _ask(model, x2=1.2, x3=-1.2)["review"]["reasons"]
-    assert review.UNUSUAL not in _ask(model, x2=1.8, x3=1.8)["review"]["reasons"]
-    assert review.UNUSUAL not in _ask(model, x2=1.8, x3=None)["review"]["reasons"]
+    assert review.UNUSUAL.text in _ask(model, x2=1.2, x3=-1.2)["review"]["reasons"]
+    assert review.UNUSUAL.text not in _ask(model, x2=1.8, x3=1.8)["review"]["reasons"]
+    assert review.UNUSUAL.text not in _ask(model, x2=1.8, x3=None)["review"]["reasons"]
 
 
 def test_ordinary_cases_are_seldom_unusual(model, clinic):
@@ -97,4 +97,4 @@ def test_many_lesser_gaps_together_ask_for_review(table):
     reviewer = review.Reviewer(schema, np.array([0.2] + [0.02] * 12))
     gaps = [Notice(feature=f"x{j}", code="missing", message="") for j in range(1, 13)]
     assert reviewer.of_values(gaps[:4]) == []
-    assert reviewer.of_values(gaps[:9])[0].startswith(review.MISSING)
+    assert reviewer.of_values(gaps[:9])[0].code == "important_missing"

@@ -6,9 +6,11 @@ import httpx2
 import numpy as np
 import pytest
 import sqlalchemy as sa
+from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 
-from concilium.api.answers import Answer, BatchAnswer
+from concilium.api.answers import BatchAnswer
+from concilium.diagnosis.answer import Answer
 from concilium.server.application import create_application
 from concilium.services.container import Services
 from concilium.storage.rows.records import PredictionRow
@@ -39,7 +41,7 @@ def random_cases(count):
 def test_an_answer_holds_every_vote_and_is_recorded_as_given(served):
     answer = ok(served.predict(case_id="order-1", patient_id=17, explain=True))
 
-    Answer.model_validate(answer)
+    TypeAdapter(Answer).validate_python(answer)
     assert answer["prediction"] == max(answer["probabilities"], key=answer["probabilities"].get)
     assert len(answer["members"]) == 5
     assert len(answer["explanation"]["contributions"]) == len(CASE)

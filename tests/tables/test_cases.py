@@ -94,7 +94,8 @@ def test_wrong_keys_never_become_missing_values(case, field, told):
 
 def test_answering_needs_no_heavy_library():
     code = (
-        "import sys, concilium.tables.cases, concilium.tables.dataset, concilium.tables.checks.review;"
+        "import sys, concilium.tables.cases, concilium.tables.dataset;"
+        "import concilium.tables.checks.review;"
         "sys.exit('polars' in sys.modules or 'chardet' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -9,7 +9,7 @@ from concilium.api.batcher import Batcher
 from concilium.api.recent import Recent
 from concilium.diagnosis.scoring.warm_up import compile_kernels
 from concilium.errors import ConciliumError
-from concilium.services.access.keys import Key
+from concilium.services.access.actors import Actor
 from concilium.services.container import Services
 from concilium.services.shapes import LAST_VERSION
 
@@ -41,13 +41,9 @@ async def _services(request: Request) -> Services:
     return context_of(request).services
 
 
-async def _caller(request: Request) -> Key:
-    key: Key = request.auth
+async def _caller(request: Request) -> Actor:
+    key: Actor = request.auth
     return key
-
-
-async def _actor(request: Request) -> str:
-    return (await _caller(request)).actor
 
 
 async def _allowed_model(name: str, request: Request) -> str:
@@ -56,8 +52,7 @@ async def _allowed_model(name: str, request: Request) -> str:
 
 
 Use = Annotated[Services, Depends(_services)]
-Caller = Annotated[Key, Depends(_caller)]
-Actor = Annotated[str, Depends(_actor)]
+Caller = Annotated[Actor, Depends(_caller)]
 AllowedModel = Annotated[str, Depends(_allowed_model)]
 Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 Pin = Annotated[

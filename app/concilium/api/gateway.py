@@ -21,7 +21,7 @@ from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
 from concilium.errors import NotFound, Unauthenticated
-from concilium.services.access.keys import Key, Role
+from concilium.services.access.actors import Actor, Role
 
 _PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
@@ -100,7 +100,7 @@ class Gateway:
                 await response(scope, receive, stamped)
         self._log.add(scope, request_id, status, time.perf_counter() - started)
 
-    def _identify(self, headers: dict[bytes, bytes], path: str) -> Awaitable[Key]:
+    def _identify(self, headers: dict[bytes, bytes], path: str) -> Awaitable[Actor]:
         scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("Send a key in the header Authorization: Bearer KEY.")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
-from concilium.services.access.keys import Key
+from concilium.services.access.actors import Actor
 from concilium.services.container import Services
 from concilium.services.registry.artifacts import LoadedVersion
 
@@ -25,7 +25,7 @@ class Recent:
         self._known: dict[tuple[object, ...], asyncio.Task[Any]] = {}
         self._until = 0.0
 
-    def key(self, secret: str) -> Awaitable[Key]:
+    def key(self, secret: str) -> Awaitable[Actor]:
         return self._look_up(self._services.keys.authenticate, secret)
 
     def version(self, name: str, version: int | None) -> Awaitable[LoadedVersion]:

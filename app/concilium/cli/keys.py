@@ -8,6 +8,7 @@ import typer
 
 from concilium.cli.display import AsJson, print_json, print_table
 from concilium.cli.operation import migrated_database
+from concilium.services.access.actors import Actor
 
 if TYPE_CHECKING:
     from concilium.services.access.keys import Keys
@@ -54,9 +55,9 @@ def _keys() -> "Keys":
     return Keys(migrated_database())
 
 
-def _actor() -> str:
+def _actor() -> Actor:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # A container may run under a user id that has no name.
         user = f"user {os.getuid()}"
-    return f"{user} (command line)"
+    return Actor("operator", "command line", user, "admin")

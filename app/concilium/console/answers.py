@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from concilium.diagnosis.scoring import reasons as review
+from concilium.diagnosis.answer import Answer, CaseWarning, Explanation, ReasonCode
 from concilium.tables.schema import Feature
 
 _MOST_CONTRIBUTIONS = 10
-_CHECKS = {
-    "Rival diagnoses": (review.SEVERAL,),
-    "Agreement": (review.OVERRULED, review.DIVIDED),
-    "Important values": (review.MISSING,),
-    "Value ranges": (review.OUT_OF_RANGE,),
-    "Pattern of values": (review.UNUSUAL,),
+_CHECKS: dict[str, set[ReasonCode]] = {
+    "Rival diagnoses": {"several_plausible"},
+    "Agreement": {"overruled", "divided"},
+    "Important values": {"important_missing"},
+    "Value ranges": {"out_of_range"},
+    "Pattern of values": {"unusual"},
 }
 
 
@@ -32,21 +32,22 @@ class Step(NamedTuple):
 
 
 class Picture(NamedTuple):
-    answer: dict[str, Any]
+    answer: Answer
     ranked: list[tuple[str, float]]
     checks: dict[str, bool]  # whether each gave a reason for review
     values: dict[str, Value]
     steps: list[Step]
 
 
-def picture(answer: dict[str, Any], given: dict[str, Any], features: Sequence[Feature]) -> Picture:
-    reasons = answer["review"]["reasons"]
+def picture(answer: Answer, given: dict[str, Any], features: Sequence[Feature]) -> Picture:
+    review = answer["review"]
+    # An answer that was recorded without codes shows its reasons alone.
+    checks = _CHECKS if "codes" in review or not review["needed"] else {}
     return Picture(
         answer,
         ranked=sorted(answer["probabilities"].items(), key=lambda pair: -pair[1]),
         checks={
-            name: any(reason.startswith(starts) for reason in reasons)
-            for name, starts in _CHECKS.items()
+            name: not codes.isdisjoint(review.get("codes", ())) for name, codes in checks.items()
         },
         values=_values(given, features, answer["warnings"]),
         steps=_steps(answer["explanation"]) if "explanation" in answer else [],
@@ -54,7 +55,7 @@ def picture(answer: dict[str, Any], given: dict[str, Any], features: Sequence[Fe
 
 
 def _values(
-    given: dict[str, Any], features: Sequence[Feature], warnings: list[dict[str, Any]]
+    given: dict[str, Any], features: Sequence[Feature], warnings: list[CaseWarning]
 ) -> dict[str, Value]:
     known = {feature.name: feature for feature in features}
     values = {name: Value(name, given.get(name), known.get(name), []) for name in known or given}
@@ -64,7 +65,7 @@ def _values(
     return values
 
 
-def _steps(explanation: dict[str, Any]) -> list[Step]:
+def _steps(explanation: Explanation) -> list[Step]:
     steps, reached = [], explanation["baseline"]["probability"]
     parts = explanation["contributions"]
     shown = [part for part in parts[:_MOST_CONTRIBUTIONS] if part["contribution"]]

@@ -65,9 +65,9 @@ class Page:
         if self.audience != "anyone":
             visit.key = request.scope["auth"] = visit.use.sessions.resume(visit.cookie, self.active)
         if self.audience == "admin":
-            visit.caller.require_role("admin")
+            visit.actor.require_role("admin")
         if "model" in request.path_params:
-            visit.caller.require_model(request.path_params["model"])
+            visit.actor.require_model(request.path_params["model"])
         return {name: _checked(name, text) for name, text in request.path_params.items()}
 
     def _submit(self, visit: Visit, names: dict[str, Any]) -> Response:

@@ -11,7 +11,7 @@ from concilium.console.cookies import form_token
 from concilium.console.form import Form
 from concilium.console.rendering import ROOT, render
 from concilium.errors import ConciliumError
-from concilium.services.access.keys import Key
+from concilium.services.access.actors import Actor
 from concilium.services.container import Services
 
 
@@ -20,18 +20,14 @@ class Visit:
     request: Request
     use: Services
     cookie: str = ""
-    key: Key | None = None
+    key: Actor | None = None
     form: Form = field(default_factory=Form)
     error: ConciliumError | None = None
 
     @property
-    def caller(self) -> Key:
+    def actor(self) -> Actor:
         assert self.key is not None, "an open page has no caller"
         return self.key
-
-    @property
-    def actor(self) -> str:
-        return self.caller.actor
 
     @property
     def is_admin(self) -> bool:

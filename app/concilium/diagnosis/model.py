@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from concilium.arrays import Floats
+from concilium.diagnosis.answer import CaseWarning, Explanation, Scored, Summary
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.scoring import reasons as review
+from concilium.diagnosis.scoring import reasons
 from concilium.diagnosis.scoring.calibration import Calibration
 from concilium.diagnosis.scoring.cutoffs import Cutoffs, class_codes
 from concilium.diagnosis.scoring.decisions import Decider, Decisions
@@ -21,11 +21,6 @@ from concilium.tables.cases import Case, CaseEncoder
 from concilium.tables.schema import Feature, Schema
 
 _CHUNK = 256  # Cases answered at a time, since each holds members x classes numbers.
-
-
-class Answer(NamedTuple):
-    summary: dict[str, Any]  # ready for JSON
-    votes: bytes  # for `Model.members.render`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,13 +59,13 @@ class Model:
         """Probabilities, prediction sets and flags, for rows coded as in `Dataset.X`."""
         return self.decider.decide(self.calibration.apply(self.voter.predict_proba(X)))
 
-    def answer(self, cases: Sequence[Case]) -> list[Answer]:
-        answers: list[Answer] = []
+    def answer(self, cases: Sequence[Case]) -> list[Scored]:
+        answers: list[Scored] = []
         for start in range(0, len(cases), _CHUNK):
             answers += self._answer(cases[start : start + _CHUNK])
         return answers
 
-    def explain(self, case: Case) -> dict[str, Any]:
+    def explain(self, case: Case) -> Explanation:
         """Each feature's part in the predicted class's probability, largest first."""
         row, features = np.array(case.row), self.schema.features
         served, typical = self.predict_proba(np.array([row, self.typical]))
@@ -102,7 +97,7 @@ class Model:
         recipe.check(self.schema)
         return replace(self, recipe=recipe)
 
-    def _answer(self, cases: Sequence[Case]) -> list[Answer]:
+    def _answer(self, cases: Sequence[Case]) -> list[Scored]:
         X = np.array([case.row for case in cases], dtype=np.float64)
         votes = self.voter.vote(X)
         served, sets, flags = self.decider.decide(self.calibration.apply(votes.probabilities))
@@ -113,32 +108,35 @@ class Model:
         if flags is not None:
             for summary, flag in zip(summaries, flags.tolist(), strict=True):
                 summary["flag"] = flag
-        return list(map(Answer, summaries, stored))
+        return list(map(Scored, summaries, stored))
 
     def _summary(
         self, case: Case, served: list[float], in_set: list[bool], tally: list[int], unusual: bool
-    ) -> dict[str, Any]:
+    ) -> Summary:
         classes = self.schema.classes
         predicted = served.index(max(served))
-        reasons = review.of_votes(tally, predicted)
+        found = reasons.of_votes(tally, predicted)
         plausible = [predicted]
         if in_set.count(True) > 1:
             plausible = [k for k, held in enumerate(in_set) if held]
             plausible.sort(key=served.__getitem__, reverse=True)
             if any(served[k] >= self._least_plausible[k] for k in plausible[1:]):
-                reasons.insert(0, review.SEVERAL)
-        warnings = []
+                found.insert(0, reasons.SEVERAL)
+        warnings: list[CaseWarning] = []
         if case.notices:
-            reasons += self._reviewer.of_values(case.notices)
-            warnings = [dict(vars(notice)) for notice in case.notices]
+            found += self._reviewer.of_values(case.notices)
+            warnings = [
+                {"feature": notice.feature, "code": notice.code, "message": notice.message}
+                for notice in case.notices
+            ]
         if unusual:
-            reasons.append(review.UNUSUAL)
-        summary = {
+            found.append(reasons.UNUSUAL)
+        summary: Summary = {
             "prediction": classes[predicted],
             "probabilities": dict(zip(classes, served, strict=True)),
             "prediction_set": [classes[k] for k in plausible],
             "agreement": tally[predicted] / sum(tally),
-            "review": {"needed": bool(reasons), "reasons": reasons},
+            "review": reasons.review(found),
             "warnings": warnings,
         }
         if self._normal:
@@ -146,8 +144,8 @@ class Model:
         return summary
 
     @cached_property
-    def _reviewer(self) -> review.Reviewer:
-        return review.Reviewer(self.schema, self.reliance)
+    def _reviewer(self) -> reasons.Reviewer:
+        return reasons.Reviewer(self.schema, self.reliance)
 
     @cached_property
     def _normal(self) -> list[int]:

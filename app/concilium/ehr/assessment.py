@@ -1,8 +1,9 @@
 """An answer together with what it was made from, and the words that both outputs share."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from concilium.diagnosis.answer import Recorded
 from concilium.ehr.bindings import Bindings
 from concilium.ehr.chart import Inputs
 from concilium.tables.schema import Schema
@@ -14,7 +15,7 @@ _PLAIN_WORD = re.compile(
 
 
 class Assessment(NamedTuple):
-    answer: dict[str, Any]
+    answer: Recorded
     inputs: Inputs
     bindings: Bindings
     schema: Schema

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from concilium.diagnosis.answer import Recorded
 from concilium.ehr.assessment import Assessment, as_text, percent
 from concilium.ehr.feedback import card_id
 
@@ -21,7 +22,7 @@ _OVERRIDE_REASONS = [
 def card(assessment: Assessment) -> dict[str, Any]:
     answer = assessment.answer
     warns = _calls_for_attention(assessment)
-    exact = {name: answer[name] for name in ("id", "model", "version", "probabilities")}
+    exact = {name: answer.get(name) for name in ("id", "model", "version", "probabilities")}
     return {
         "uuid": card_id(answer["id"]),
         "summary": _summary(assessment),
@@ -69,7 +70,7 @@ def _section(heading: str, lines: Iterable[str]) -> str:
     return f"**{heading}**\n\n" + "\n".join(f"- {as_text(line)}" for line in lines)
 
 
-def _probabilities(answer: dict[str, Any]) -> Iterator[str]:
+def _probabilities(answer: Recorded) -> Iterator[str]:
     for label, share in sorted(answer["probabilities"].items(), key=lambda pair: -pair[1]):
         is_rival = label in answer["prediction_set"] and label != answer["prediction"]
         yield f"{label}: {percent(share)}" + (", cannot be ruled out" if is_rival else "")

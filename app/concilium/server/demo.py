@@ -6,6 +6,7 @@ import sys
 
 from concilium.errors import Conflict
 from concilium.server import synthetic
+from concilium.services.access.actors import Actor
 from concilium.services.access.keys import KeyRequest
 from concilium.services.container import Services
 from concilium.services.jobs.execution import execute
@@ -16,7 +17,7 @@ from concilium.tables.schema import DatasetOptions, Labels
 
 NAME = "breast-cancer"
 TARGET = "diagnosis"
-ACTOR = "demo"
+ACTOR = Actor("service", "", "demo", "admin")
 KEY_NAME = "serve --demo"
 
 _Rows = list[dict[str, object]]

@@ -7,6 +7,7 @@ from contextlib import suppress
 import structlog
 
 from concilium.errors import Unavailable
+from concilium.services.access.actors import Actor
 from concilium.services.container import Services
 from concilium.services.records.erasure import RetentionRequest
 from concilium.storage.rows.base import new_id
@@ -14,6 +15,7 @@ from concilium.storage.rows.base import new_id
 # Silence is counted in our own successful beats, so a database outage buries nobody.
 BEATS_OF_SILENCE = 10
 SWEEP_EVERY_SECONDS = 3600
+_RETENTION = Actor("service", "", "retention", "admin")
 
 log = structlog.get_logger()
 
@@ -50,7 +52,7 @@ class Heartbeat:
         with suppress(Unavailable):
             self._services.blobs.sweep()
             if days := self._services.settings.retention_days:
-                self._services.erasure.expire(RetentionRequest(days=days), "retention")
+                self._services.erasure.expire(RetentionRequest(days=days), _RETENTION)
 
     def _silent_workers(self) -> list[str]:
         return [

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from concilium.api.context import Actor, Use
+from concilium.api.context import Caller, Use
 from concilium.services.records.actions import Action
 from concilium.services.records.audit import (
     PredictionExport,
@@ -34,7 +34,7 @@ def search_predictions(
     responses={200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}},
 )
 def export_predictions(
-    export: Annotated[PredictionExport, Query()], use: Use, actor: Actor
+    export: Annotated[PredictionExport, Query()], use: Use, actor: Caller
 ) -> StreamingResponse:
     """Whole records, newest first. They hold patient values."""
     headers = {"Content-Disposition": f'attachment; filename="audit.{export.format}"'}
@@ -54,12 +54,12 @@ def list_actions(page: Annotated[Paging, Query()], use: Use) -> list[Action]:
 
 
 @router.post("/erasures")
-def erase_patients(asked: ErasureRequest, use: Use, actor: Actor) -> Erased:
+def erase_patients(asked: ErasureRequest, use: Use, actor: Caller) -> Erased:
     """Delete the patients' records and rewrite the database's files. Answers wait meanwhile."""
     return use.erasure.erase(asked, actor)
 
 
 @router.post("/retention")
-def expire_records(asked: RetentionRequest, use: Use, actor: Actor) -> Forgotten:
+def expire_records(asked: RetentionRequest, use: Use, actor: Caller) -> Forgotten:
     """Delete older records and rewrite the database's files. Answers wait meanwhile."""
     return use.erasure.expire(asked, actor)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from concilium.api.context import Actor, Number, Use
+from concilium.api.context import Caller, Number, Use
 from concilium.api.forms import DatasetForm
 from concilium.services.registry.datasets import DatasetDetail, DatasetSummary
 
@@ -21,7 +21,7 @@ def register_dataset(
     form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
     response: Response,
     use: Use,
-    actor: Actor,
+    actor: Caller,
 ) -> DatasetDetail:
     """Read, check and store a table. A known name gets a new version."""
     if form.dry_run:
@@ -47,11 +47,11 @@ def describe_dataset_version(name: str, version: Number, use: Use) -> DatasetDet
 
 
 @router.delete("/{name}", status_code=204)
-def delete_dataset(name: str, use: Use, actor: Actor) -> None:
+def delete_dataset(name: str, use: Use, actor: Caller) -> None:
     """Delete every version. 409, and nothing is deleted, while a model or a job needs one."""
     use.datasets.delete(name, None, actor)
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
-def delete_dataset_version(name: str, version: Number, use: Use, actor: Actor) -> None:
+def delete_dataset_version(name: str, version: Number, use: Use, actor: Caller) -> None:
     use.datasets.delete(name, version, actor)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from concilium.api.context import Actor, Number, Use
+from concilium.api.context import Caller, Number, Use
 from concilium.evaluation.results import Comparison, Report
 from concilium.services.jobs.submission import Job
 from concilium.services.jobs.tasks import ComparisonRequest, DatasetChoice
@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1/admin", tags=["validation"])
 
 
 @router.post("/models/{name}/versions/{version}/validate", status_code=202)
-def validate(name: str, version: Number, choice: DatasetChoice, use: Use, actor: Actor) -> Job:
+def validate(name: str, version: Number, choice: DatasetChoice, use: Use, actor: Caller) -> Job:
     """Evaluate a stored version on another dataset, less any rows that it was trained on."""
     return use.jobs.validate(name, version, choice, actor)
 
@@ -28,7 +28,7 @@ def read_validation_document(job_id: str, use: Use) -> str:
 
 
 @router.post("/comparisons", status_code=202)
-def compare(asked: ComparisonRequest, use: Use, actor: Actor) -> Job:
+def compare(asked: ComparisonRequest, use: Use, actor: Caller) -> Job:
     """Cross-validate several recipes on the same folds. No version is stored."""
     return use.jobs.compare(asked, actor)
 

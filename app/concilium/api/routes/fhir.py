@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import JSONResponse
 
-from concilium.api.context import Actor, AllowedModel, Pin, Use
+from concilium.api.context import AllowedModel, Caller, Pin, Use
 from concilium.api.problems import FHIR_MEDIA_TYPE, FHIR_SUFFIX
 from concilium.services.ehr.assessments import Assessor
 
@@ -43,7 +43,7 @@ def predict_from_bundle(
     name: AllowedModel,
     body: RawBody,
     use: Use,
-    actor: Actor,
+    actor: Caller,
     version: Pin = None,
     as_of: AsOf = None,
 ) -> FhirResponse:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from concilium.api.context import Actor, Use
+from concilium.api.context import Caller, Use
 from concilium.services.jobs.submission import Job, JobSearch
 
 router = APIRouter(prefix="/v1/admin/jobs", tags=["jobs"])
@@ -21,5 +21,5 @@ def read_job(job_id: str, use: Use) -> Job:
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(job_id: str, use: Use, actor: Actor) -> Job:
+def cancel_job(job_id: str, use: Use, actor: Caller) -> Job:
     return use.jobs.cancel(job_id, actor)

@@ -2,14 +2,14 @@
 
 from fastapi import APIRouter
 
-from concilium.api.context import Actor, Use
+from concilium.api.context import Caller, Use
 from concilium.services.access.keys import Key, KeyRequest, NewKey
 
 router = APIRouter(prefix="/v1/admin/keys", tags=["keys"])
 
 
 @router.post("", status_code=201)
-def create_key(asked: KeyRequest, use: Use, actor: Actor) -> NewKey:
+def create_key(asked: KeyRequest, use: Use, actor: Caller) -> NewKey:
     return use.keys.create(asked, actor)
 
 
@@ -19,5 +19,5 @@ def list_keys(use: Use) -> list[Key]:
 
 
 @router.delete("/{key_id}")
-def revoke_key(key_id: str, use: Use, actor: Actor) -> Key:
+def revoke_key(key_id: str, use: Use, actor: Caller) -> Key:
     return use.keys.revoke(key_id, actor)

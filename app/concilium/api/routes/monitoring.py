@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query
 
-from concilium.api.context import Actor, AllowedModel, Number, Pin, Use
+from concilium.api.context import AllowedModel, Caller, Number, Pin, Use
 from concilium.api.forms import FileForm
 from concilium.evaluation.monitoring.state import Monitoring
 from concilium.services.monitoring.monitor import DAYS
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1", tags=["monitoring"])
 
 @router.post("/models/{name}/outcomes")
 def attach_outcome(
-    name: AllowedModel, asked: OutcomeRequest, use: Use, actor: Actor
+    name: AllowedModel, asked: OutcomeRequest, use: Use, actor: Caller
 ) -> list[Outcome]:
     """Confirm, correct or withdraw a case's diagnosis. Returns the case's history."""
     return use.outcomes.attach(name, asked, actor)
@@ -28,7 +28,7 @@ def attach_outcomes(
     name: AllowedModel,
     form: Annotated[FileForm, Form(media_type="multipart/form-data")],
     use: Use,
-    actor: Actor,
+    actor: Caller,
 ) -> OutcomeTally:
     """A table with `diagnosis`, and `case_id` or `prediction_id`. One bad row refuses it all."""
     return use.outcomes.attach_file(name, form.content(), form.read_options(), actor)
@@ -37,7 +37,7 @@ def attach_outcomes(
 @router.post(
     "/admin/models/{name}/outcomes/dataset", status_code=201, response_model_exclude_none=True
 )
-def add_confirmed_cases(name: str, use: Use, actor: Actor) -> DatasetDetail:
+def add_confirmed_cases(name: str, use: Use, actor: Caller) -> DatasetDetail:
     """Make the next version of the model's dataset: its rows, and each confirmed case once."""
     return use.confirmed_cases.add_to_dataset(name, actor)
 
@@ -51,11 +51,11 @@ def monitor(
 
 
 @router.post("/admin/models/{name}/versions/{version}/shadow")
-def start_shadow(name: str, version: Number, use: Use, actor: Actor) -> ModelSummary:
+def start_shadow(name: str, version: Number, use: Use, actor: Caller) -> ModelSummary:
     """Have monitoring run this version on the served version's cases."""
     return use.versions.shadow(name, version, actor)
 
 
 @router.delete("/admin/models/{name}/shadow")
-def stop_shadow(name: str, use: Use, actor: Actor) -> ModelSummary:
+def stop_shadow(name: str, use: Use, actor: Caller) -> ModelSummary:
     return use.versions.shadow(name, None, actor)

@@ -9,10 +9,11 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from concilium.api.answers import Answer, BatchAnswer
+from concilium.api.answers import BatchAnswer
 from concilium.api.context import AllowedModel, Caller, Pin, Use, context_of
 from concilium.api.forms import FileForm
 from concilium.api.problems import problem_of
+from concilium.diagnosis.answer import Answer
 from concilium.errors import InvalidInput, TooLarge
 from concilium.services.answering.file_answers import answer_file
 from concilium.services.answering.predictions import Answered, CaseRequest, ask
@@ -59,7 +60,7 @@ async def predict(request: Request) -> bytes:
     """Answer one case. Its audit record is committed before the answer is sent."""
     # The gateway calls this and sends the bytes; FastAPI only describes it.
     context, loaded, body = context_of(request), await _version_for(request), await _body(request)
-    asking = (loaded, request.auth.actor, body)
+    asking = (loaded, request.auth, body)
     if b'"explain"' not in body or not (question := ask(*asking)).request.explain:
         return await context.batcher.answer(asking)
     # Slow enough to hold up the cases that would share its batch.
@@ -78,9 +79,7 @@ async def predict_batch(request: Request) -> Response:
         raise TooLarge(f"A batch may hold {MOST_CASES:,} cases at most.", field="cases")
     predictions = context_of(request).services.predictions
     # Every record is committed before the first byte is sent.
-    results = await run_in_threadpool(
-        list, predictions.answer_each(loaded, request.auth.actor, cases)
-    )
+    results = await run_in_threadpool(list, predictions.answer_each(loaded, request.auth, cases))
     return StreamingResponse(_batch_json(results), media_type="application/json")
 
 
@@ -99,7 +98,7 @@ def predict_file(
 ) -> Response:
     """Answer every row of a table. Each row's `id` finds its votes in the audit trail."""
     loaded = use.artifacts.load(name, version)
-    rows = answer_file(use.predictions, loaded, caller.actor, form.content(), form.read_options())
+    rows = answer_file(use.predictions, loaded, caller, form.content(), form.read_options())
     headers = {"X-Refused-Rows": str(sum(row["error"] is not None for row in rows))}
     if format == "json":
         return Response(msgspec.json.encode(rows), headers=headers, media_type="application/json")

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response, UploadFile
 
-from concilium.api.context import Actor, Number, Use
+from concilium.api.context import Caller, Number, Use
 from concilium.services.registry.transfer import Imported
 
 router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
@@ -10,7 +10,7 @@ router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
 
 @router.get("/versions/{version}/export")
 def export_version(
-    name: str, version: Number, use: Use, actor: Actor, force: bool = False
+    name: str, version: Number, use: Use, actor: Caller, force: bool = False
 ) -> Response:
     """The version with its report, card and bindings. If it holds patients' rows, 409."""
     content = use.transfer.export(name, version, force, actor)
@@ -19,6 +19,6 @@ def export_version(
 
 
 @router.post("/import/file", status_code=201)
-def import_version(name: str, file: UploadFile, use: Use, actor: Actor) -> Imported:
+def import_version(name: str, file: UploadFile, use: Use, actor: Caller) -> Imported:
     """Store an exported version as this model's next. It is not promoted."""
     return use.transfer.bring_in(name, file.file.read(), actor)

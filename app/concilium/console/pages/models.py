@@ -21,7 +21,7 @@ class _Promotion(RequestBody):
 @pages.get("/", audience="signed_in")
 def list_models(visit: Visit) -> Response:
     versions = visit.use.versions
-    allowed = (model.name for model in versions.models() if visit.caller.may_use(model.name))
+    allowed = (model.name for model in versions.models() if visit.actor.may_use(model.name))
     models = {name: found for name in allowed if (found := versions.all(name))}
     return visit.page("models.html", models=models)
 

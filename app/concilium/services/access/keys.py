@@ -3,19 +3,18 @@
 import hashlib
 import secrets
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 import sqlalchemy as sa
 from pydantic import Field, model_validator
 
-from concilium.errors import Forbidden, NotFound, Unauthenticated
+from concilium.errors import NotFound, Unauthenticated
+from concilium.services.access.actors import Actor, Role
 from concilium.services.records.actions import record_action
 from concilium.services.shapes import Label, Name, RequestBody, View
 from concilium.storage.database import Database
 from concilium.storage.rows.access import KeyRow
 from concilium.storage.rows.base import now
-
-Role = Literal["admin", "predict", "monitor"]
 
 
 class KeyRequest(RequestBody):
@@ -42,20 +41,8 @@ class Key(View):
     revoked_at: datetime | None
 
     @property
-    def actor(self) -> str:
-        """How the audit trail names this key. Names need not be unique; ids are."""
-        return f"{self.name} ({self.id})"
-
-    def may_use(self, model: str) -> bool:
-        return self.models is None or model in self.models
-
-    def require_model(self, model: str) -> None:
-        if not self.may_use(model):
-            raise Forbidden("This key is limited to other models.")
-
-    def require_role(self, *roles: Role) -> None:
-        if self.role not in roles:
-            raise Forbidden(f"This needs a key with the role {' or '.join(roles)}.")
+    def actor(self) -> Actor:
+        return Actor("key", self.id, self.name, self.role, self.models)
 
 
 class NewKey(Key):
@@ -66,7 +53,7 @@ class Keys:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, asked: KeyRequest, actor: str) -> NewKey:
+    def create(self, asked: KeyRequest, actor: Actor) -> NewKey:
         secret = f"cnc_{secrets.token_hex(32)}"
         row = KeyRow(id=secrets.token_hex(6), secret_hash=hash_secret(secret), **asked.model_dump())
         with self._database.writing() as session:
@@ -80,7 +67,7 @@ class Keys:
             rows = session.scalars(sa.select(KeyRow).order_by(KeyRow.created_at))
             return [Key.model_validate(row) for row in rows]
 
-    def revoke(self, key_id: str, actor: str) -> Key:
+    def revoke(self, key_id: str, actor: Actor) -> Key:
         with self._database.writing() as session:
             row = session.get(KeyRow, key_id)
             if row is None:
@@ -90,13 +77,13 @@ class Keys:
                 record_action(session, actor, "key.revoke", row.id, name=row.name)
             return Key.model_validate(row)
 
-    def authenticate(self, secret: str) -> Key:
+    def authenticate(self, secret: str) -> Actor:
         live = sa.select(KeyRow).filter_by(secret_hash=hash_secret(secret), revoked_at=None)
         with self._database.reading() as session:
             row = session.scalar(live)
             if row is None:
                 raise Unauthenticated("The key is unknown or revoked.")
-            return Key.model_validate(row)
+            return Key.model_validate(row).actor
 
 
 def hash_secret(secret: str) -> str:

@@ -6,6 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from concilium.errors import TooManyAttempts, Unauthenticated
+from concilium.services.access.actors import Actor
 from concilium.services.access.keys import Key, Keys, hash_secret
 from concilium.services.records.actions import record_action
 from concilium.storage.database import Database
@@ -33,10 +34,10 @@ class Sessions:
         with self._database.writing() as session:
             session.execute(sa.delete(SessionRow).where(~_unexpired()))
             session.add(SessionRow(token_hash=hash_secret(token), key_id=key.id))
-            record_action(session, key.actor, "session.start", key.id)
+            record_action(session, key, "session.start", key.id)
         return token
 
-    def resume(self, token: str, active: bool = True) -> Key:
+    def resume(self, token: str, active: bool = True) -> Actor:
         """Whose session it is. A request that no person made is not `active`, and adds no time."""
         this = SessionRow.token_hash == hash_secret(token)
         live = sa.select(KeyRow, SessionRow.seen_at).join(SessionRow)
@@ -48,13 +49,13 @@ class Sessions:
         if active and found.seen_at < now() - _NOTED_EVERY:
             with self._database.appending() as connection:
                 connection.execute(sa.update(SessionRow).where(this).values(seen_at=now()))
-        return Key.model_validate(found.KeyRow)
+        return Key.model_validate(found.KeyRow).actor
 
     def sign_out(self, token: str) -> None:
         with self._database.appending() as connection:
             connection.execute(sa.delete(SessionRow).filter_by(token_hash=hash_secret(token)))
 
-    def _authenticate(self, secret: str, address: str) -> Key:
+    def _authenticate(self, secret: str, address: str) -> Actor:
         recent = FailedSignInRow.at > now() - FAILURES_COUNT_FOR
         failures = sa.select(sa.func.count()).where(FailedSignInRow.address == address, recent)
         with self._database.reading() as session:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 
 from concilium.errors import InvalidInput, Unauthenticated
-from concilium.services.access.keys import Key
+from concilium.services.access.actors import Actor
 from concilium.services.parsing import parse
 from concilium.services.shapes import Label, Name, RequestBody
 from concilium.storage.database import Database
@@ -71,7 +71,7 @@ class Tokens:
         self._database = database
         self._trust = read_trust(issuers_file)
 
-    def authenticate(self, token: str, path: str) -> Key:
+    def authenticate(self, token: str, path: str) -> Actor:
         """The issuer, with the rights of a predict key."""
         if self._trust is None:
             raise Unauthenticated("This server trusts no issuer of tokens. Send a key.")
@@ -80,14 +80,7 @@ class Tokens:
         except jwt.PyJWTError as error:
             raise Unauthenticated(f"The token is refused: {error}.") from None
         self._spend(issuer, claims["jti"], _expiry(claims["exp"]))
-        return Key(
-            id="token",
-            name=issuer.iss,
-            role="predict",
-            models=issuer.models,
-            created_at=now(),
-            revoked_at=None,
-        )
+        return Actor("record_system", "token", issuer.iss, "predict", issuer.models)
 
     def _spend(self, issuer: Issuer, token_id: str, expires_at: datetime) -> None:
         digest = hashlib.sha256(ascii((issuer.iss, token_id)).encode()).hexdigest()

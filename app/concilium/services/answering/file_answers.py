@@ -3,6 +3,7 @@
 from typing import Any
 
 from concilium.errors import InvalidInput
+from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import Answered, Predictions
 from concilium.services.registry.artifacts import LoadedVersion
 from concilium.tables.files.case_files import CaseRow, read_cases
@@ -10,7 +11,11 @@ from concilium.tables.schema import ReadOptions
 
 
 def answer_file(
-    predictions: Predictions, loaded: LoadedVersion, caller: str, content: bytes, read: ReadOptions
+    predictions: Predictions,
+    loaded: LoadedVersion,
+    caller: Actor,
+    content: bytes,
+    read: ReadOptions,
 ) -> list[dict[str, Any]]:
     """One flat row for each case, all with the same keys."""
     cases = read_cases(content, loaded.model.schema, read)
@@ -42,7 +47,7 @@ def _row(case: CaseRow, result: Answered | InvalidInput) -> dict[str, Any]:
     plain = ("prediction", "risk", "flag", "agreement", "version", "id")
     return {
         **row,
-        **{name: answer[name] for name in plain if name in answer},
+        **{name: answer.get(name) for name in plain if name in answer},
         **{f"p({label})": share for label, share in answer["probabilities"].items()},
         "probability": answer["probabilities"][answer["prediction"]],
         "prediction_set": " | ".join(answer["prediction_set"]),

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import msgspec
 from pydantic import ConfigDict, Field, StrictBool
 
+from concilium.diagnosis.answer import Recorded
 from concilium.diagnosis.scoring.votes import MemberWriter
 from concilium.errors import InvalidInput
+from concilium.services.access.actors import Actor
 from concilium.services.answering.counters import answer_counter
 from concilium.services.parsing import parse
 from concilium.services.registry.artifacts import LoadedVersion
@@ -37,13 +39,13 @@ class CaseRequest(RequestBody):
     explain: StrictBool = Field(False, description="Add each feature's contribution.")
 
 
-Asking = tuple[LoadedVersion, str, object]
+Asking = tuple[LoadedVersion, Actor, object]
 """The arguments of `ask`."""
 
 
 class Question(NamedTuple):
     loaded: LoadedVersion
-    caller: str
+    caller: Actor
     request: CaseRequest
     case: Case
 
@@ -51,7 +53,7 @@ class Question(NamedTuple):
 class Answered(NamedTuple):
     """An answer in its stored form, which is small enough to keep a whole batch of."""
 
-    summary: dict[str, Any]
+    summary: Recorded
     without_members: bytes
     votes: bytes
     members: MemberWriter
@@ -64,7 +66,7 @@ def answer_json(without_members: bytes, members: bytes) -> bytes:
     return b"".join((without_members[:-1], b',"members":', members, b"}"))
 
 
-def ask(loaded: LoadedVersion, caller: str, request: object) -> Question:
+def ask(loaded: LoadedVersion, caller: Actor, request: object) -> Question:
     """Check one request, given as JSON bytes or as a dictionary."""
     parsed = parse(CaseRequest, request)
     return Question(loaded, caller, parsed, loaded.model.encoder.encode(parsed.features))
@@ -93,7 +95,7 @@ class Predictions:
         return [next(answers) if isinstance(each, Question) else each for each in checked]
 
     def answer_each(
-        self, loaded: LoadedVersion, caller: str, requests: Iterable[object]
+        self, loaded: LoadedVersion, caller: Actor, requests: Iterable[object]
     ) -> Iterator[Answered | InvalidInput]:
         """`answer_all` for any number, a few at a time."""
         askings = ((loaded, caller, request) for request in requests)
@@ -112,10 +114,14 @@ def _score(loaded: LoadedVersion, questions: list[Question]) -> Iterable[Answere
     model = loaded.model
     scored = model.answer([question.case for question in questions])
     for question, answer in zip(questions, scored, strict=True):
-        summary = {"id": new_id(), "model": loaded.name, "version": loaded.version}
+        summary: Recorded = {
+            "id": new_id(),
+            "model": loaded.name,
+            "version": loaded.version,
+            **answer.summary,  # type: ignore[typeddict-item]
+        }
         if question.request.case_id is not None:
             summary["case_id"] = question.request.case_id
-        summary.update(answer.summary)
         if question.request.explain:
             summary["explanation"] = model.explain(question.case)
         yield Answered(summary, msgspec.json.encode(summary), answer.votes, model.members)
@@ -127,7 +133,7 @@ def _record(question: Question, answered: Answered) -> Record:
         "id": summary["id"],
         "model": summary["model"],
         "version": summary["version"],
-        "caller": question.caller,
+        "caller": str(question.caller),
         "case_id": request.case_id,
         "patient_id": request.patient_id,
         "prediction": summary["prediction"],

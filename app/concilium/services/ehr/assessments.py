@@ -14,6 +14,7 @@ from concilium.ehr.risk_assessment import risk_assessment
 from concilium.ehr.subject import Subject
 from concilium.ehr.times import read_as_of
 from concilium.errors import Conflict
+from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import ask
 from concilium.services.container import Services
 
@@ -33,14 +34,14 @@ class Assessor:
         self._zone = ZoneInfo(self._bindings.time_zone)
         self._as_of = read_as_of(as_of, self._zone)
 
-    def answer_bundle(self, body: bytes, caller: str) -> dict[str, Any]:
+    def answer_bundle(self, body: bytes, caller: Actor) -> dict[str, Any]:
         record = Record(self._zone)
         record.add_bundle(body.removeprefix(BOM_UTF8))
         chart = Chart(record, Subject(record), self._as_of)
         inputs = chart.inputs(self._bindings.eligibility, self._chosen)
         return risk_assessment(self._assess(inputs, caller))
 
-    def answer_hook(self, body: bytes, caller: str) -> dict[str, Any]:
+    def answer_hook(self, body: bytes, caller: Actor) -> dict[str, Any]:
         call, eligibility = body.removeprefix(BOM_UTF8), self._bindings.eligibility
         try:
             inputs = read_call(call, eligibility, self._chosen, self._as_of, self._zone)
@@ -48,7 +49,7 @@ class Assessor:
             return {"cards": []}
         return {"cards": [card(self._assess(inputs, caller))]}
 
-    def _assess(self, inputs: Inputs, caller: str) -> Assessment:
+    def _assess(self, inputs: Inputs, caller: Actor) -> Assessment:
         features = {name: reading.value for name, reading in inputs.readings.items()}
         question = ask(
             self._loaded, caller, {"features": features, "patient_id": inputs.patient_id}

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from concilium.ehr.bindings import Binding, Bindings
 from concilium.errors import InvalidInput, NotFound
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import LIVE_VERSIONS, find_model, find_version
 from concilium.services.records.actions import record_action
 from concilium.storage.database import Database
@@ -23,7 +24,7 @@ def bindings_of(session: Session, model: str) -> Bindings | None:
     return Bindings.model_validate(row.document) if row else None
 
 
-def store_bindings(session: Session, model: str, bindings: Bindings, actor: str) -> None:
+def store_bindings(session: Session, model: str, bindings: Bindings, actor: Actor) -> None:
     """Part of the caller's transaction. Refused if the served version would be left uncovered."""
     if served := find_model(session, model).served_version:
         _require_cover(bindings, served, Schema(**find_version(session, model).schema))
@@ -58,7 +59,7 @@ class ModelBindings:
                 if model.served_version
             }
 
-    def put(self, name: str, bindings: Bindings, actor: str) -> Bindings:
+    def put(self, name: str, bindings: Bindings, actor: Actor) -> Bindings:
         with self._database.writing() as session:
             served, schemas = find_model(session, name).served_version, _schemas(session, name)
             _require_known_names(bindings, list(schemas.values()))
@@ -68,7 +69,7 @@ class ModelBindings:
             store_bindings(session, name, bindings, actor)
         return bindings
 
-    def delete(self, name: str, actor: str) -> None:
+    def delete(self, name: str, actor: Actor) -> None:
         with self._database.writing() as session:
             find_model(session, name)
             if row := session.get(BindingsRow, name):

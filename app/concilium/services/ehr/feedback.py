@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from concilium.ehr.feedback import Reaction
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import find_model
 from concilium.services.shapes import Paging, View
 from concilium.storage.database import Database
@@ -34,7 +35,7 @@ class Feedback:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def record(self, model: str, reactions: list[Reaction], caller: str) -> Receipt:
+    def record(self, model: str, reactions: list[Reaction], caller: Actor) -> Receipt:
         """An item that is sent again is stored once. An unknown card does not spoil the others."""
         named = PredictionRow.id.in_({reaction.prediction_id for reaction in reactions} - {None})
         with self._database.writing() as session:
@@ -46,7 +47,7 @@ class Feedback:
             earlier = sa.select(FeedbackRow).where(FeedbackRow.prediction_id.in_(ours))
             stored = set(map(_content, session.scalars(earlier)))
             session.add_all(
-                FeedbackRow(caller=caller, **dict(zip(_CONTENT, content, strict=True)))
+                FeedbackRow(caller=str(caller), **dict(zip(_CONTENT, content, strict=True)))
                 for content in dict.fromkeys(map(_content, known))
                 if content not in stored
             )

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.errors import Conflict
+from concilium.services.access.actors import Actor
 from concilium.services.jobs.tasks import (
     CompareTask,
     ComparisonRequest,
@@ -73,7 +74,7 @@ class Jobs:
         self._database = database
         self._queue = queue
 
-    def train(self, name: str, asked: TrainRequest, actor: str) -> Job:
+    def train(self, name: str, asked: TrainRequest, actor: Actor) -> Job:
         check_name(name)
         with self._database.writing() as session:
             dataset = find_dataset(session, asked.dataset, asked.dataset_version)
@@ -81,7 +82,7 @@ class Jobs:
                 session, name, dataset, TrainTask(recipe=asked.recipe, promote=asked.promote), actor
             )
 
-    def retrain(self, name: str, asked: RetrainRequest, actor: str) -> Job:
+    def retrain(self, name: str, asked: RetrainRequest, actor: Actor) -> Job:
         """The served version's recipe, on the newest version of its dataset."""
         with self._database.writing() as session:
             if find_model(session, name).served_version is None:
@@ -91,7 +92,7 @@ class Jobs:
             task = TrainTask(recipe=served.recipe, promote=asked.promote, against=served.version)
             return self._train(session, name, dataset, task, actor)
 
-    def restate(self, name: str, version: int, asked: PrevalenceRequest, actor: str) -> Job:
+    def restate(self, name: str, version: int, asked: PrevalenceRequest, actor: Actor) -> Job:
         """The same rows, recipe and seed, and so the same members, at another prevalence."""
         with self._database.writing() as session:
             source = find_version(session, name, version)
@@ -99,14 +100,14 @@ class Jobs:
             task = TrainTask(recipe=recipe, promote=asked.promote)
             return self._train(session, name, training_set(source), task, actor)
 
-    def validate(self, name: str, version: int, choice: DatasetChoice, actor: str) -> Job:
+    def validate(self, name: str, version: int, choice: DatasetChoice, actor: Actor) -> Job:
         with self._database.writing() as session:
             find_version(session, name, version)
             dataset = find_dataset(session, choice.dataset, choice.dataset_version)
             row = JobRow(kind="validate", model=name, version=version, dataset=dataset)
             return self._submit(session, row, ValidateTask(version=version), actor)
 
-    def compare(self, asked: ComparisonRequest, actor: str) -> Job:
+    def compare(self, asked: ComparisonRequest, actor: Actor) -> Job:
         with self._database.writing() as session:
             dataset = find_dataset(session, asked.dataset, asked.dataset_version)
             for recipe in asked.recipes:
@@ -129,7 +130,7 @@ class Jobs:
         with self._database.reading() as session:
             return dict(session.execute(query).all())
 
-    def cancel(self, job_id: str, actor: str) -> Job:
+    def cancel(self, job_id: str, actor: Actor) -> Job:
         """Its worker sees the new status within a second and kills the fit."""
         with self._database.writing() as session:
             row = find_job(session, job_id)
@@ -141,15 +142,15 @@ class Jobs:
             return Job.model_validate(row)
 
     def _train(
-        self, session: Session, name: str, dataset: DatasetRow, task: TrainTask, actor: str
+        self, session: Session, name: str, dataset: DatasetRow, task: TrainTask, actor: Actor
     ) -> Job:
         task.recipe.check(Schema.model_validate(dataset.schema))
         if task.promote and task.against is None:
             require_bound(session, name, dataset.schema)
         return self._submit(session, JobRow(kind="train", model=name, dataset=dataset), task, actor)
 
-    def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: str) -> Job:
-        row.task, row.created_by = task.model_dump(mode="json"), actor
+    def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: Actor) -> Job:
+        row.task, row.created_by = task.model_dump(mode="json"), str(actor)
         session.add(row)
         session.flush()
         self._queue.enqueue(session, row.id)

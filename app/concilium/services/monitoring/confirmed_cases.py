@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json
 
 from concilium.errors import Conflict, InvalidInput
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import find_dataset, find_version, training_set
 from concilium.services.registry.datasets import DatasetDetail, Datasets
 from concilium.storage.database import Database
@@ -33,7 +34,7 @@ class ConfirmedCases:
         self._database = database
         self._datasets = datasets
 
-    def add_to_dataset(self, model: str, actor: str) -> DatasetDetail:
+    def add_to_dataset(self, model: str, actor: Actor) -> DatasetDetail:
         """A case that an earlier call added is replaced, so it stands once, as now confirmed."""
         with self._database.reading() as session:
             newest = find_dataset(session, training_set(find_version(session, model)).name)

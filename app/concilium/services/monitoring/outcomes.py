@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy.orm import Session
 
 from concilium.errors import ConciliumError, Conflict, InvalidInput, NotFound
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import find_version
 from concilium.services.parsing import parse
 from concilium.services.shapes import Label, RequestBody, View
@@ -80,14 +81,16 @@ class Outcomes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def attach(self, name: str, asked: OutcomeRequest, actor: str) -> list[Outcome]:
+    def attach(self, name: str, asked: OutcomeRequest, actor: Actor) -> list[Outcome]:
         """Returns the case's history, oldest first."""
         with self._database.writing() as session:
             confirmation = _Resolver(session, name).resolve(asked)
             _store(session, name, [confirmation], actor)
             return outcome_histories(session, [confirmation.case])[confirmation.case]
 
-    def attach_file(self, name: str, content: bytes, read: ReadOptions, actor: str) -> OutcomeTally:
+    def attach_file(
+        self, name: str, content: bytes, read: ReadOptions, actor: Actor
+    ) -> OutcomeTally:
         """Nothing is stored unless every row is sound. Sending a file twice does no harm."""
         with self._database.reading() as session:
             lines = read_outcomes(content, find_version(session, name).schema["target"], read)
@@ -150,7 +153,7 @@ class _Resolver:
         raise InvalidInput(f"diagnosis accepts one of {listing(classes)}.", field="diagnosis")
 
 
-def _store(session: Session, name: str, confirmations: list[_Confirmation], actor: str) -> int:
+def _store(session: Session, name: str, confirmations: list[_Confirmation], actor: Actor) -> int:
     """Returns how many of them were news."""
     cases = OutcomeRow.case.in_([confirmation.case for confirmation in confirmations])
     rows = session.scalars(sa.select(OutcomeRow).where(cases, OutcomeRow.current))
@@ -161,6 +164,6 @@ def _store(session: Session, name: str, confirmations: list[_Confirmation], acto
             if confirmation == (earlier.case, earlier.prediction_id, earlier.diagnosis):
                 continue
             earlier.current = False
-        session.add(OutcomeRow(model=name, created_by=actor, **confirmation._asdict()))
+        session.add(OutcomeRow(model=name, created_by=str(actor), **confirmation._asdict()))
         news += 1
     return news

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from concilium.services.access.actors import Actor
 from concilium.services.shapes import Paging, View
 from concilium.storage.database import Database
 from concilium.storage.rows.records import ActionRow
@@ -20,9 +21,14 @@ class Action(View):
     details: dict[str, Any]
 
 
-def record_action(session: Session, actor: str, action: str, subject: str, **details: Any) -> None:
-    """Part of the caller's transaction, so that no change is made without its record."""
-    session.add(ActionRow(actor=actor, action=action, subject=subject, details=details))
+def record_action(
+    session: Session, actor: Actor | str, action: str, subject: str, **details: Any
+) -> None:
+    """Part of the caller's transaction, so that no change is made without its record.
+
+    A job acts under the name that was recorded when it was asked for.
+    """
+    session.add(ActionRow(actor=str(actor), action=action, subject=subject, details=details))
 
 
 class Actions:

@@ -11,8 +11,10 @@ from pydantic import AwareDatetime, Field
 from pydantic_core import from_json, to_json
 from sqlalchemy.orm import Session, defer
 
+from concilium.diagnosis.answer import Answer
 from concilium.diagnosis.scoring.votes import MemberWriter
 from concilium.errors import NotFound
+from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import answer_json
 from concilium.services.monitoring.outcomes import Outcome, case_key, outcome_histories
 from concilium.services.records.actions import record_action
@@ -40,7 +42,7 @@ class PredictionSummary(View):
 
 class PredictionRecord(PredictionSummary):
     features: dict[str, Any]
-    answer: dict[str, Any]
+    answer: Answer
     outcomes: list[Outcome] = Field(description="Those of its case, oldest first.")
 
 
@@ -89,7 +91,7 @@ class Audit:
         with self._database.reading() as session:
             return [PredictionSummary.model_validate(row) for row in session.scalars(query)]
 
-    def export(self, export: PredictionExport, actor: str) -> Iterator[bytes]:
+    def export(self, export: PredictionExport, actor: Actor) -> Iterator[bytes]:
         """Newest first, in pieces, so that memory does not grow with the trail."""
         with self._database.writing() as session:
             record_action(session, actor, "audit.export", export.model or "audit trail")

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import aliased
 
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import LIVE_DATASETS, LIVE_VERSIONS
 from concilium.services.records.actions import record_action
 from concilium.services.registry.datasets import Datasets
@@ -56,7 +57,7 @@ class Erasure:
         self._database = database
         self._datasets = datasets
 
-    def erase(self, asked: ErasureRequest, actor: str) -> Erased:
+    def erase(self, asked: ErasureRequest, actor: Actor) -> Erased:
         theirs = aliased(PredictionRow)
         cases = sa.select(theirs.case_id).where(theirs.patient_id.in_(asked.patient_ids))
         # First, while the link is there: answers to their cases that came without the patient's id.
@@ -72,7 +73,7 @@ class Erasure:
             unsearchable=[holder for holder in holders if holder.rows is None],
         )
 
-    def expire(self, asked: RetentionRequest, actor: str) -> Forgotten:
+    def expire(self, asked: RetentionRequest, actor: Actor) -> Forgotten:
         """The cut is at midnight, so however often this runs, it has work once a day."""
         cut = datetime.combine(now(), time(), UTC) - timedelta(days=asked.days)
         if records := self._delete(PredictionRow.id < first_id_at(cut)):
@@ -91,7 +92,7 @@ class Erasure:
                 return deleted
             deleted += count
 
-    def _finish(self, actor: str, action: str, **details: int) -> None:
+    def _finish(self, actor: Actor, action: str, **details: int) -> None:
         with self._database.writing() as session:
             record_action(session, actor, action, "audit trail", **details)
         compact(self._database)

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import LIVE_DATASETS, LIVE_VERSIONS, UNFINISHED, find_dataset
 from concilium.services.records.actions import record_action
 from concilium.services.registry.blobs import Blobs
@@ -49,12 +50,12 @@ class Datasets:
         return _detail(_new_row(name, prepare_dataset(content, options)))
 
     def register(
-        self, name: str, content: bytes, options: DatasetOptions, actor: str
+        self, name: str, content: bytes, options: DatasetOptions, actor: Actor
     ) -> DatasetDetail:
         check_name(name)
         return self.store(name, prepare_dataset(content, options), actor, [])
 
-    def store(self, name: str, prepared: Prepared, actor: str, cases: list[str]) -> DatasetDetail:
+    def store(self, name: str, prepared: Prepared, actor: Actor, cases: list[str]) -> DatasetDetail:
         """`cases` names the confirmed cases that its last rows are."""
         row = _new_row(name, prepared)
         row.confirmed_cases = cases
@@ -64,7 +65,7 @@ class Datasets:
             self._database.writing() as session,
         ):
             row.version = (session.scalar(newest) or 0) + 1
-            row.created_by = actor
+            row.created_by = str(actor)
             session.add(row)
             record_action(session, actor, "dataset.register", name, version=row.version)
             session.flush()
@@ -87,7 +88,7 @@ class Datasets:
             raise Conflict(f"The stored rows of dataset '{name}' do not match their digest.")
         return dataset
 
-    def delete(self, name: str, version: int | None, actor: str) -> None:
+    def delete(self, name: str, version: int | None, actor: Actor) -> None:
         """With no version, every version, or none if any of them is still needed."""
         with self._database.writing() as session:
             rows = [find_dataset(session, name, version)]

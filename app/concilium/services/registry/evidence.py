@@ -6,6 +6,7 @@ from concilium.errors import Conflict, NotFound
 from concilium.evaluation.results import Comparison, Report
 from concilium.reports.card import CardText, VersionFacts
 from concilium.reports.document import render_report
+from concilium.services.access.actors import Actor
 from concilium.services.jobs.submission import Job
 from concilium.services.jobs.tasks import JobKind
 from concilium.services.lookups import find_job, find_model, find_version
@@ -41,7 +42,7 @@ class Reports:
         with self._database.reading() as session:
             return CardText.model_validate(find_model(session, name).card)
 
-    def write_card(self, name: str, text: CardText, actor: str) -> None:
+    def write_card(self, name: str, text: CardText, actor: Actor) -> None:
         with self._database.writing() as session:
             find_model(session, name).card = text.model_dump(exclude_defaults=True)
             record_action(session, actor, "model.card", name)

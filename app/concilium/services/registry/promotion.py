@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict
 from concilium.evaluation.monitoring.gate import Gate
+from concilium.services.access.actors import Actor
 from concilium.services.ehr.bindings import bindings_of
 from concilium.services.lookups import find_model
 from concilium.services.records.actions import record_action
@@ -12,7 +13,7 @@ from concilium.storage.rows.registry import VersionRow
 from concilium.tables.schema import Schema
 
 
-def serve(session: Session, row: VersionRow, actor: str) -> None:
+def serve(session: Session, row: VersionRow, actor: Actor | str) -> None:
     model = find_model(session, row.model)
     previous = model.served_version
     if previous != row.version:

@@ -12,6 +12,7 @@ from concilium.errors import Conflict, DamagedArtifact, InvalidInput
 from concilium.evaluation.monitoring.drift import DriftReference
 from concilium.evaluation.results import Report
 from concilium.reports.card import CardText
+from concilium.services.access.actors import Actor
 from concilium.services.ehr.bindings import bindings_of, store_bindings
 from concilium.services.lookups import find_model, find_version
 from concilium.services.parsing import parse
@@ -50,7 +51,7 @@ class Transfer:
         self._blobs = blobs
         self._artifacts = artifacts
 
-    def export(self, name: str, version: int, force: bool, actor: str) -> bytes:
+    def export(self, name: str, version: int, force: bool, actor: Actor) -> bytes:
         with self._database.reading() as session:
             row = find_version(session, name, version)
             if row.holds_rows and not force:
@@ -71,12 +72,12 @@ class Transfer:
             record_action(session, actor, "version.export", name, **details)
         return package.model_dump_json(by_alias=True).encode()
 
-    def bring_in(self, name: str, content: bytes, actor: str) -> Imported:
+    def bring_in(self, name: str, content: bytes, actor: Actor) -> Imported:
         """A model's own card and bindings are never overwritten: they belong to this site."""
         check_name(name)
         package, model = _opened(content)
         row = version_row(model, package.artifact, package.report, package.reference)
-        row.origin, row.created_by = package.origin.model_dump(mode="json"), actor
+        row.origin, row.created_by = package.origin.model_dump(mode="json"), str(actor)
         notes = []
         with (
             self._blobs.storing(package.artifact) as row.blob_id,

@@ -10,6 +10,7 @@ from pydantic import AliasPath, Field
 from concilium.errors import Conflict
 from concilium.evaluation.monitoring.gate import Gate
 from concilium.evaluation.results import Estimate
+from concilium.services.access.actors import Actor
 from concilium.services.lookups import LIVE_VERSIONS, find_model, find_version
 from concilium.services.records.actions import record_action
 from concilium.services.registry.artifacts import Artifacts
@@ -80,7 +81,7 @@ class Versions:
         with self._database.reading() as session:
             return _view(find_version(session, name, version), find_model(session, name))
 
-    def promote(self, name: str, version: int, actor: str) -> Version:
+    def promote(self, name: str, version: int, actor: Actor) -> Version:
         # A version that cannot be loaded must never become the served one.
         self._artifacts.load(name, version)
         with self._database.writing() as session:
@@ -88,7 +89,7 @@ class Versions:
             serve(session, row, actor)
             return _view(row, find_model(session, name))
 
-    def roll_back(self, name: str, actor: str) -> Version:
+    def roll_back(self, name: str, actor: Actor) -> Version:
         """Undo the latest promotion. Doing it again undoes the one before."""
         with self._database.writing() as session:
             model = find_model(session, name)
@@ -102,7 +103,7 @@ class Versions:
             )
             return _view(row, model)
 
-    def shadow(self, name: str, version: int | None, actor: str) -> ModelSummary:
+    def shadow(self, name: str, version: int | None, actor: Actor) -> ModelSummary:
         """Have monitoring set this version beside the served one; with None, no version."""
         with self._database.writing() as session:
             model = find_model(session, name)
@@ -110,7 +111,7 @@ class Versions:
             record_action(session, actor, "model.shadow", name, version=version)
             return ModelSummary.model_validate(model)
 
-    def delete(self, name: str, version: int | None, actor: str) -> None:
+    def delete(self, name: str, version: int | None, actor: Actor) -> None:
         """With no version, retire the model: it stops being served and loses every version."""
         with self._database.writing() as session:
             model = find_model(session, name)
