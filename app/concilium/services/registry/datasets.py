@@ -55,8 +55,19 @@ class Datasets:
         check_name(name)
         return self.store(name, prepare_dataset(content, options), actor, [])
 
-    def store(self, name: str, prepared: Prepared, actor: Actor, cases: list[str]) -> DatasetDetail:
-        """`cases` names the confirmed cases that its last rows are."""
+    def store(
+        self,
+        name: str,
+        prepared: Prepared,
+        actor: Actor,
+        cases: list[str],
+        builds_on: int | None = None,
+    ) -> DatasetDetail:
+        """Store the dataset's next version.
+
+        `cases` names the confirmed cases that its last rows are. `builds_on` is the version that
+        it was made from, which must still be the newest.
+        """
         row = _new_row(name, prepared)
         row.confirmed_cases = cases
         newest = sa.select(sa.func.max(DatasetRow.version)).filter_by(name=name)
@@ -64,6 +75,11 @@ class Datasets:
             self._blobs.storing(prepared.dataset.to_bytes()) as row.blob_id,
             self._database.writing() as session,
         ):
+            if builds_on and (latest := find_dataset(session, name).version) != builds_on:
+                raise Conflict(
+                    f"The newest version of '{name}' changed from {builds_on} to {latest} "
+                    "meanwhile, so nothing was stored. Look at it, and try again."
+                )
             row.version = (session.scalar(newest) or 0) + 1
             row.created_by = str(actor)
             session.add(row)
