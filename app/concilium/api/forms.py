@@ -27,6 +27,9 @@ class DatasetForm(FileForm):
     patient_pattern: str | None = Field(
         None, description="A regular expression that finds the patient within that column."
     )
+    site: str | None = Field(None, description="The column of hospitals, clinics or centres.")
+    date: str | None = Field(None, description="The column of dates, or of days from any start.")
+    context: list[str] = Field([], description="Columns to evaluate by, and never learn from.")
     ignore: list[str] = Field([], description="Columns that must not be features.")
     columns: str = Field(
         "{}",
@@ -41,7 +44,7 @@ class DatasetForm(FileForm):
     dry_run: bool = Field(False, description="Read and check the file, and store nothing.")
 
     def options(self) -> DatasetOptions:
-        plain = self.model_dump(include={"target", "patient", "patient_pattern", "ignore"})
+        plain = self.model_dump(include=set(DatasetOptions.model_fields))
         nested = {name: _json(name, getattr(self, name)) for name in ("columns", "labels")}
         return parse(DatasetOptions, plain | nested | {"read": self.read_options()})
 

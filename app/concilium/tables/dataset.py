@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -14,10 +14,12 @@ from safetensors.numpy import load, save
 
 from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.errors import DamagedArtifact
-from concilium.tables.columns.alignment import align_classes, align_features
+from concilium.tables.columns.alignment import align_classes, align_context, align_features
 from concilium.tables.schema import Feature, Notice, Schema
 
-FORMAT = 1
+FORMAT = 2
+# Worked out from the values, so they add nothing to a digest.
+_DERIVED = {"binary", "usual"}
 
 
 class Constants(NamedTuple):
@@ -31,7 +33,8 @@ class Constants(NamedTuple):
 class Dataset:
     """`X` is (rows, features): a category is its index in `Feature.categories`, NaN is missing.
 
-    `y` indexes `schema.classes`, and `patients` holds each row's patient as text.
+    `y` indexes `schema.classes`, and `patients` holds each row's patient as text. `context` is
+    (rows, len(schema.context)), coded like `X`, a date as days; left out, it is all missing.
     """
 
     schema: Schema
@@ -39,6 +42,16 @@ class Dataset:
     y: Ints
     patients: NDArray[Any] | None = None
     constants: Constants | None = None
+    context: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    def __post_init__(self) -> None:
+        if not self.context.size:
+            unknown = np.full((len(self.y), len(self.schema.context)), np.nan)
+            object.__setattr__(self, "context", unknown)
+
+    def column(self, name: str) -> tuple[Feature, Floats]:
+        """The feature or context column of exactly this name, and its values."""
+        return {feature.name: (feature, values) for feature, values in self._columns()}[name]
 
     @cached_property
     def groups(self) -> Ints:
@@ -75,26 +88,34 @@ class Dataset:
         """SHA-256 of the content, so the same for every saved form of one table."""
         about = self._about()
         del about["format"], about["schema"]["unused"]
+        if not self.schema.context:
+            del about["schema"]["context"]
+        for feature in [*about["schema"]["features"], *about["constants"]]:
+            for name in _DERIVED:
+                feature.pop(name, None)
         patients = about.pop("patients")
         described = json.dumps(about, ensure_ascii=False, sort_keys=True).casefold()
         digest = hashlib.sha256(json.dumps([described, patients]).encode())
-        for array in (self.X, self.y, self._constants().X):
+        for array in (self.X, self.y, self._constants().X, self.context):
             digest.update(array.astype("<f8", order="C", copy=False).ravel().data)
         return digest.hexdigest()
 
     def take(self, rows: Ints | Bools) -> Self:
         patients = None if self.patients is None else self.patients[rows]
         constants = self.constants and self.constants._replace(X=self.constants.X[rows])
-        return replace(self, X=self.X[rows], y=self.y[rows], patients=patients, constants=constants)
+        X, y, context = self.X[rows], self.y[rows], self.context[rows]
+        return replace(self, X=X, y=y, patients=patients, constants=constants, context=context)
 
     def aligned_to(self, schema: Schema) -> tuple["Dataset", list[Notice]]:
-        """These rows, coded for the features and classes of another dataset's model."""
-        columns = list(zip(self.schema.features, self.X.T, strict=True))
-        if self.constants:
-            columns += zip(self.constants.features, self.constants.X.T, strict=True)
+        """These rows, coded for the features and classes of another dataset's model.
+
+        They keep their own sites, dates and other context, which the result's schema describes.
+        """
+        columns = self._columns()
         X, notices = align_features(columns, schema.features)
         y = align_classes(self.y, self.schema.classes, schema.classes)
-        return Dataset(schema, X, y, self.patients), notices
+        schema, context = align_context(columns, self.schema, schema)
+        return Dataset(schema, X, y, self.patients, context=context), notices
 
     def to_bytes(self) -> bytes:
         """A zlib stream of one safetensors file: the arrays by column, and JSON as `about`."""
@@ -102,6 +123,7 @@ class Dataset:
             "about": np.frombuffer(json.dumps(self._about()).encode(), dtype=np.uint8),
             "columns": np.ascontiguousarray(self.X.T),
             "constants": np.ascontiguousarray(self._constants().X.T),
+            "context": np.ascontiguousarray(self.context.T),
             "y": np.ascontiguousarray(self.y),
         }
         return zlib.compress(save(arrays), level=1)
@@ -119,9 +141,15 @@ class Dataset:
                 arrays["y"],
                 None if about["patients"] is None else np.array(about["patients"], dtype=object),
                 Constants([Feature(**f) for f in about["constants"]], arrays["constants"].T),
+                arrays.get("context", np.empty((0, 0))).T,
             )
         except (zlib.error, SafetensorError, KeyError, TypeError, ValueError):
             raise DamagedArtifact("The stored dataset is damaged.") from None
+
+    def _columns(self) -> list[tuple[Feature, Floats]]:
+        constants = self._constants()
+        features = [*self.schema.features, *constants.features, *self.schema.context]
+        return list(zip(features, [*self.X.T, *constants.X.T, *self.context.T], strict=True))
 
     def _constants(self) -> Constants:
         return self.constants or Constants([], np.empty((len(self.y), 0)))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +15,14 @@ from concilium.tables.columns.features import matrix
 from concilium.tables.columns.labels import read_target
 from concilium.tables.columns.patients import read_patients
 from concilium.tables.columns.selection import Selection, select_features
-from concilium.tables.columns.spelling import listing
+from concilium.tables.columns.spelling import fold, listing, tidy
 from concilium.tables.dataset import Constants, Dataset
 from concilium.tables.files.reading import read_table
 from concilium.tables.files.table import Table
 from concilium.tables.schema import ColumnOptions, DatasetOptions, Notice, Schema
 
 _OF_ONE_KIND = 6
+_NO_CONTRADICTION = {("patient", "ignored"), ("site", "context"), ("date", "context")}
 
 
 class Prepared(NamedTuple):
@@ -32,9 +33,11 @@ class Prepared(NamedTuple):
 def prepare_dataset(content: bytes, options: DatasetOptions) -> Prepared:
     """Stores nothing, so it is the dry run too."""
     table = read_table(content, [options.target], options.read)
-    target_name, patient, roles = _roles(table, options)
+    roles = _roles(table, options)
+    named = {role: name for name, role in roles.items()}
+    target_name, patient = named["target"], named.get("patient")
     names = table.find(list(options.columns), "columns")
-    declared = dict(zip(names, options.columns.values(), strict=True))
+    declared = _with_shared_tests(dict(zip(names, options.columns.values(), strict=True)))
     unlabelled = declared.get(target_name, ColumnOptions()).missing_values
     target = read_target(table.column(target_name).without(unlabelled), options.labels)
     table = table.keep(target.kept)
@@ -48,13 +51,17 @@ def prepare_dataset(content: bytes, options: DatasetOptions) -> Prepared:
         features=[column.feature for column in selection.features],
         patient=patient,
         patient_pattern=options.patient_pattern,
+        site=named.get("site"),
+        date=named.get("date"),
+        context=[column.feature for column in selection.context],
         unused=[c.name for c in selection.reviews.values() if c.role not in ("feature", "target")],
     )
     rows = len(target.y)
     constants = Constants(
         [c.feature for c in selection.constants], matrix(selection.constants, rows)
     )
-    dataset = Dataset(schema, matrix(selection.features, rows), target.y, patients, constants)
+    X, context = matrix(selection.features, rows), matrix(selection.context, rows)
+    dataset = Dataset(schema, X, target.y, patients, constants, context)
     notices = [*table.notices, *target.notices, *_checks(dataset, selection), *selection.notices]
     table.reading.decimal = selection.decimal
     columns = list(selection.reviews.values())
@@ -68,21 +75,48 @@ def load_dataset(path: str | os.PathLike[str], target: str = "target", **options
     ).dataset
 
 
-def _roles(table: Table, options: DatasetOptions) -> tuple[str, str | None, dict[str, Role]]:
-    """The file's names for the target and the patient, and every column that has a role."""
-    [target] = table.find([options.target], "target")
-    patient = table.find([options.patient], "patient")[0] if options.patient else None
-    roles: dict[str, Role] = dict.fromkeys(table.find(options.ignore, "ignore"), "ignored")
-    if patient:
-        roles[patient] = "patient"
-    elif options.patient_pattern:
+def _roles(table: Table, options: DatasetOptions) -> dict[str, Role]:
+    """Every column that an option gives a use, by the file's own name for it."""
+    if options.patient_pattern and not options.patient:
         raise InvalidInput("`patient_pattern` needs a `patient` column.", option="patient")
-    if target in roles:
-        option = "patient" if target == patient else "ignore"
-        raise InvalidInput(
-            f"`{option}` names the target, '{target}'.", column=target, option=option
-        )
-    return target, patient, roles | {target: "target"}
+    asked: list[tuple[Role, str, Sequence[str | None]]] = [
+        ("target", "target", [options.target]),
+        ("patient", "patient", [options.patient]),
+        ("site", "site", [options.site]),
+        ("date", "date", [options.date]),
+        ("context", "context", options.context),
+        ("ignored", "ignore", options.ignore),
+    ]
+    roles: dict[str, Role] = {}
+    for role, option, names in asked:
+        for name in table.find([name for name in names if name], option):
+            first = roles.setdefault(name, role)
+            if first != role and (first, role) not in _NO_CONTRADICTION:
+                raise InvalidInput(
+                    f"`{option}` names the {first}, '{name}'.", column=name, option=option
+                )
+    return roles
+
+
+def _with_shared_tests(declared: dict[str, ColumnOptions]) -> dict[str, ColumnOptions]:
+    """The features of one test spell it alike and have its cost, which one of them may state."""
+    tests: dict[str, list[str]] = defaultdict(list)
+    for name, options in declared.items():
+        tests[fold(options.test or "") or name].append(name)
+    shared = dict(declared)
+    for names in tests.values():
+        test = next(filter(None, (tidy(declared[name].test or "") for name in names)), None)
+        costs = {declared[name].cost for name in names} - {None}
+        if len(costs) > 1:
+            raise InvalidInput(
+                f"{listing(names)} are one test, with different costs. `cost` is that of the "
+                "whole test: give it once, or the same for each.",
+                column=names[-1],
+                option=f"columns.{names[-1]}.cost",
+            )
+        agreed = {"test": test, "cost": next(iter(costs), None)}
+        shared |= {name: declared[name].model_copy(update=agreed) for name in names}
+    return shared
 
 
 def _check_any_feature(selection: Selection) -> None:

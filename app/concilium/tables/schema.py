@@ -44,6 +44,12 @@ class Feature(BaseModel):
     informative_missing: bool | None = Field(
         None, description="Whether the model may learn from the absence of a value."
     )
+    test: str | None = Field(None, description="The test that gives it; by default, its own.")
+    cost: float | None = Field(None, description="Of the whole test; by default, 1.")
+    binary: bool | None = Field(None, description="Whether it is a number that is only 0 or 1.")
+    usual: tuple[float, float] | None = Field(
+        None, description="A value outside this range is named as a likely slip."
+    )
 
 
 class Schema(BaseModel):
@@ -57,6 +63,9 @@ class Schema(BaseModel):
     features: list[Feature]
     patient: str | None = None
     patient_pattern: str | None = None
+    site: str | None = Field(None, description="The context column that holds each row's site.")
+    date: str | None = Field(None, description="The context column that orders the rows in time.")
+    context: list[Feature] = Field([], description="Kept for evaluation, and never learned from.")
     unused: list[str] = Field(
         [], description="The file's other columns. A case may hold them, to no effect."
     )
@@ -84,6 +93,8 @@ class ColumnOptions(Options):
         None, description="Read a result such as <0.3 as its limit, or as missing."
     )
     case_sensitive: bool = Field(False, description="Keep categories such as AA and Aa apart.")
+    test: ShortText | None = Field(None, description="Features of one test are ordered together.")
+    cost: FiniteFloat | None = Field(None, gt=0, description="Of the whole test, in any one unit.")
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
@@ -138,6 +149,9 @@ class DatasetOptions(Options):
     patient_pattern: ShortText | None = Field(
         None, description="A regular expression that finds the patient within that column."
     )
+    site: str | None = None
+    date: str | None = None
+    context: list[str] = []
     ignore: list[str] = []
     columns: dict[str, ColumnOptions] = {}
     labels: Labels = Labels()

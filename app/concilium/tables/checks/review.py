@@ -6,7 +6,8 @@ from pydantic import BaseModel, Field
 
 from concilium.tables.schema import FeatureType, Notice
 
-Role = Literal["feature", "target", "patient", "ignored", "left_out"]
+Role = Literal["feature", "target", "patient", "site", "date", "context", "ignored", "left_out"]
+CONTEXT_ROLES = ("site", "date", "context")
 
 
 class FileReading(BaseModel):

@@ -8,7 +8,7 @@ from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
 from concilium.tables.cases import category_codes, code_key, usual_range
 from concilium.tables.columns.spelling import counted, fold, listing, match_names
-from concilium.tables.schema import Feature, Notice
+from concilium.tables.schema import Feature, Notice, Schema
 
 
 def align_features(
@@ -31,6 +31,27 @@ def align_features(
         aligned.append(recoded)
         notices += _differences(recoded, unseen, feature)
     return np.column_stack(aligned), notices
+
+
+def align_context(
+    columns: Sequence[tuple[Feature, Floats]], own: Schema, wanted: Schema
+) -> tuple[Schema, Floats]:
+    """The model's schema with the table's context: first what the model names, then the rest.
+
+    Each column keeps the table's own coding, since another hospital has other sites.
+    """
+    by_name = {feature.name: (feature, values) for feature, values in columns}
+    names = match_names((feature.name for feature in wanted.context), by_name)
+    renamed: dict[str | None, str] = {own_name: name for name, own_name in names.items()}
+    unknown = np.full(len(columns[0][1]), np.nan)
+    found = [by_name[names[f.name]] if f.name in names else (f, unknown) for f in wanted.context]
+    found += [by_name[f.name] for f in own.context if f.name not in renamed]
+    described = {
+        "context": [f.model_copy(update={"name": renamed.get(f.name, f.name)}) for f, _ in found],
+        "site": renamed.get(own.site, own.site),
+        "date": renamed.get(own.date, own.date),
+    }
+    return wanted.model_copy(update=described), np.array([values for _, values in found]).T
 
 
 def align_classes(y: Ints, own: Sequence[str], wanted: Sequence[str]) -> Ints:

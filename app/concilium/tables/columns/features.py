@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from concilium.arrays import Floats
 from concilium.errors import TooLarge
 from concilium.tables.cases import accepted_range, describe_limits
+from concilium.tables.columns.dates import CALENDAR, days_of
 from concilium.tables.columns.numerals import Mark, numbers_of
 from concilium.tables.columns.spelling import merge_spellings
 from concilium.tables.columns.types import not_numbers
@@ -47,7 +48,7 @@ def code_column(
         categories, by_text = _categories(column, options.case_sensitive)
         feature = Feature(**described, categories=categories)
     else:
-        by_text = numbers_of(column, mark)
+        by_text = days_of(column) if options.unit == CALENDAR else numbers_of(column, mark)
         _check_numbers(column, by_text, Feature(**described))
         known = by_text[column.present]
         span = {"min": known.min(), "max": known.max()} if len(known) else {}

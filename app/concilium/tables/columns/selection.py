@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from concilium.tables.checks.review import ColumnReview, Role
+from concilium.errors import InvalidInput
+from concilium.tables.checks.review import CONTEXT_ROLES, ColumnReview, Role
+from concilium.tables.columns.dates import CALENDAR
 from concilium.tables.columns.features import CodedColumn, code_column
 from concilium.tables.columns.left_out import leaving, left_out
 from concilium.tables.columns.numerals import Mark, as_declared, decimal_mark
@@ -18,6 +20,7 @@ class Selection:
 
     features: list[CodedColumn] = field(default_factory=list)
     constants: list[CodedColumn] = field(default_factory=list)
+    context: list[CodedColumn] = field(default_factory=list)
     reviews: dict[str, ColumnReview] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     decimal: Mark = "."
@@ -40,7 +43,10 @@ def select_features(
         selection.reviews[name] = ColumnReview(
             name=name, role=role, missing=missing, distinct=column.distinct
         )
-        if role == "feature" and (kind := _type_of(column, options, table, selection)):
+        if role in CONTEXT_ROLES:
+            options = _context_options(column, role, options)
+            typed.append((column, options.type or infer_type(column)[0], options))
+        elif role == "feature" and (kind := _type_of(column, options, table, selection)):
             if kind == "category" and options.unit:  # `5 mg` keeps its unit as a category
                 column = as_declared(table.column(name), options.model_copy(update={"type": kind}))
             typed.append((column, kind, options))
@@ -70,11 +76,26 @@ def _type_of(
     return kind
 
 
+def _context_options(column: Column, role: Role, options: ColumnOptions) -> ColumnOptions:
+    if not column.filled:
+        raise InvalidInput(
+            f"`{role}` names '{column.name}', which is empty.", column=column.name, option=role
+        )
+    if role == "site":
+        return options.model_copy(update={"type": "category"})
+    if role == "date" and not column.cells.numeric[column.present].all():
+        return options.model_copy(update={"type": "number", "unit": CALENDAR})
+    return options.model_copy(update={"type": "number"}) if role == "date" else options
+
+
 def _add(selection: Selection, column: Column, coded: CodedColumn) -> None:
     review, feature = selection.reviews[column.name], coded.feature
     review.type, review.distinct = feature.type, len(coded.levels)
     if feature.categories and not feature.case_sensitive:
         selection.notices += merged_case(column)
+    if review.role in CONTEXT_ROLES:
+        selection.context.append(coded)
+        return
     if review.distinct > 1 or (review.distinct and feature.missing and feature.informative_missing):
         selection.features.append(coded)
         return
