@@ -23,7 +23,7 @@ class NewRow(NamedTuple):
 def already_held(dataset: Dataset, rows: Sequence[NewRow]) -> list[bool]:
     """Whether the dataset has each row's values, under the same patient or under none."""
     added = _as_dataset(dataset, rows)
-    named = [None if not name or name[0] == _ANONYMOUS else name for name in patient_ids(dataset)]
+    named = [name or None for name in patient_ids(dataset)]
     held = set(zip(dataset.row_keys.tolist(), named, strict=True))
     keys = {key for key, _ in held}
     if dataset.coarse:  # Equal values alone prove nothing.
@@ -44,7 +44,7 @@ def extend(dataset: Dataset, rows: Sequence[NewRow]) -> Dataset:
     schema = dataset.schema.model_copy(update={"features": features})
     if dataset.patients is None and not any(row.patient for row in rows):
         return Dataset(schema, X, y)
-    named = patient_ids(dataset) + [row.patient for row in rows]
+    named = [*patient_ids(dataset), *(row.patient for row in rows)]
     keys = range(len(y)) if dataset.coarse else Dataset(schema, X, y).row_keys.tolist()
     patients = [name or f"{_ANONYMOUS}{key}" for name, key in zip(named, keys, strict=True)]
     return Dataset(schema, X, y, np.array(patients, dtype=object))

@@ -1,12 +1,116 @@
-"""Which rows of one dataset are rows of another. Both must be coded for the same schema."""
+"""Who is who: a row's or a case's patient, which answers are one case, what a model has seen.
 
+Folds, validation, the gate, monitoring, outcomes, extension, search and erasure all ask here.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from concilium.arrays import Bools, Ints
-from concilium.tables.dataset import Dataset
+from concilium.tables.columns.spelling import tidy
+
+if TYPE_CHECKING:
+    from concilium.tables.dataset import Dataset
+
+NOBODY = ""
+"""In `Dataset.patients`, a row whose patient is not known."""
+
+# How a dataset of format 1 marks such a row.
+_STAND_IN = "\x01"
+# A spreadsheet or a data frame writes the identifier 17 as 17.0.
+_WHOLE = re.compile(r"([0-9]+)\.0")
+
+
+def normal_id(text: str) -> str:
+    """The one spelling of a patient's or a case's id; empty if it is blank.
+
+    Letter case and leading zeros are kept, since record systems tell patients apart by them.
+    """
+    if not (text.isascii() and text.replace("-", "").isalnum()):
+        text = tidy(unicodedata.normalize("NFKC", tidy(text)))
+        if whole := _WHOLE.fullmatch(text):
+            return whole[1]
+    return text
+
+
+def patient_ids(dataset: Dataset) -> NDArray[Any]:
+    """Each row's patient, or `NOBODY`.
+
+    A stored dataset is sealed by its digest, so ids of earlier releases are respelt here.
+    """
+    if dataset.patients is None:
+        return np.full(len(dataset.y), NOBODY, dtype=object)
+    stored = list(map(str, dataset.patients.tolist()))
+    ids = {text: NOBODY if text[:1] == _STAND_IN else normal_id(text) for text in set(stored)}
+    return np.array([ids[text] for text in stored], dtype=object)
+
+
+def patients_of(dataset: Dataset) -> set[str]:
+    """The patients that the dataset names."""
+    return set(patient_ids(dataset).tolist()) - {NOBODY}
+
+
+def names_every_patient(dataset: Dataset) -> bool:
+    """Whether `groups` are patients, so that a count of them may be called a count of patients."""
+    return dataset.patients is not None and bool((patient_ids(dataset) != NOBODY).all())
+
+
+def rows_of(patients: Iterable[str], dataset: Dataset) -> Bools:
+    """Which rows are those patients'."""
+    wanted = set(patients) - {NOBODY}
+    return np.array([patient in wanted for patient in patient_ids(dataset)], dtype=bool)
+
+
+def groups(dataset: Dataset) -> Ints:
+    """A number from 0 for each row; rows with one number are taken for one patient's.
+
+    A row with no patient goes with the rows that have the same values, unless the table is coarse.
+    """
+    ids = patient_ids(dataset)
+    named = ids != NOBODY
+    numbers = np.zeros(len(ids), dtype=np.int64)
+    patients, numbers[named] = np.unique(ids[named], return_inverse=True)
+    if not named.all():
+        keys = np.arange(len(ids)) if dataset.coarse else dataset.row_keys
+        distinct, alike = np.unique(keys, return_inverse=True)
+        owners = len(patients) + np.arange(len(distinct))
+        owners[alike[named]] = numbers[named]
+        numbers[~named] = owners[alike[~named]]
+    return np.unique(numbers, return_inverse=True)[1].astype(np.int64)
+
+
+class Seen(NamedTuple):
+    """For each of some rows, what a model has met of it in training."""
+
+    row: Bools
+    patient: Bools
+
+    @property
+    def either(self) -> Bools:
+        """The rows that cannot test the model."""
+        return self.row | self.patient
+
+
+def seen(rows: Dataset, training: Dataset, taken_in: Bools | None = None) -> Seen:
+    """Both must be coded for the same schema.
+
+    Where the rows are confirmed cases, `taken_in` says which of them were added to `training`.
+    """
+    places = twins(rows, training)
+    row, patient = places >= 0, share_a_patient(rows, training)
+    # In a coarse table equal values prove nothing: it takes the patient too, or the whole table.
+    if training.coarse and (taken_in is not None or not _repeats(rows, training, places)):
+        owned = set(_owned(training))
+        row = patient & np.array([pair in owned for pair in _owned(rows)], dtype=bool)
+    return Seen(row if taken_in is None else row | taken_in, patient)
 
 
 def twins(rows: Dataset, training: Dataset) -> Ints:
@@ -24,25 +128,24 @@ def twins(rows: Dataset, training: Dataset) -> Ints:
     return np.array([places.get(pair, places.get(pair[0], -1)) for pair in _owned(rows)], np.int64)
 
 
-def patient_ids(dataset: Dataset) -> list[str | None]:
-    return [None] * len(dataset.y) if dataset.patients is None else list(dataset.patients)
-
-
-def patients_of(dataset: Dataset) -> set[str | None]:
-    return set(patient_ids(dataset)) - {None}
-
-
 def share_a_patient(rows: Dataset, training: Dataset) -> Bools:
-    known = patients_of(training)
-    return np.array([patient in known for patient in patient_ids(rows)])
+    """Which rows are of patients that `training` names."""
+    return rows_of(patients_of(training), rows)
 
 
-def _owned(dataset: Dataset) -> Iterator[tuple[int, str | None]]:
+def _repeats(rows: Dataset, training: Dataset, places: Ints) -> bool:
+    """Whether one of the two tables holds all of the other, labels included."""
+    paired = places >= 0
+    is_whole = paired.sum() >= min(len(rows.y), len(training.y))
+    return bool(is_whole) and np.array_equal(rows.y[paired], training.y[places[paired]])
+
+
+def _owned(dataset: Dataset) -> Iterator[tuple[int, str]]:
     return zip(dataset.row_keys.tolist(), patient_ids(dataset), strict=True)
 
 
 def _numbered(dataset: Dataset) -> Iterator[tuple[int, int]]:
-    seen = Counter[int]()
+    times = Counter[int]()
     for key in dataset.row_keys.tolist():
-        seen[key] += 1
-        yield key, seen[key]
+        times[key] += 1
+        yield key, times[key]
