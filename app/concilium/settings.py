@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     max_upload_mb: int = Field(default=200, ge=1)
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     model_cache_mb: int = Field(default=512, ge=1)
+    require_approval: bool = False
 
     @model_validator(mode="after")
     def _tls_is_whole(self) -> Self:

@@ -29,7 +29,7 @@ class Sessions:
     def sign_in(self, secret: str, address: str) -> str:
         """The new session's token. Only its hash is kept."""
         key = self._authenticate(secret, address)
-        key.require_role("admin", "predict")
+        key.require("read_models")
         token = secrets.token_urlsafe(32)
         with self._database.writing() as session:
             session.execute(sa.delete(SessionRow).where(~_unexpired()))
