@@ -10,6 +10,14 @@ from concilium.ensembles import parameters
 from concilium.ensembles.council.parameters import CouncilParameters
 from concilium.errors import InvalidInput
 
+APPLIES_WHEN: dict[str, tuple[str, str | None]] = {
+    "max_depth": ("member", "tree"),
+    "voting": ("combiner", None),
+    "threshold_class": ("combiner", "threshold"),
+    "threshold_recall": ("combiner", "threshold"),
+}
+"""Parameters that have an effect only while another one, if the method has it, has this value."""
+
 
 class Params(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
@@ -26,6 +34,17 @@ class Params(BaseModel):
                 values.check(n_classes)
         except InvalidInput as error:
             raise InvalidInput(error.message, field=f"params.{error.where['field']}") from None
+
+    def without_effect(self) -> list[str]:
+        """The parameters that were given a value, and that the others leave unused."""
+        values = dict(self)
+        return [
+            name
+            for name, (other, needed) in APPLIES_WHEN.items()
+            if name in self.model_fields_set
+            and values[name] is not None
+            and values.get(other, needed) != needed
+        ]
 
     def build(self, seed: int, n_jobs: int) -> Any:
         return getattr(ensembles, self.estimator)(**dict(self), random_state=seed, n_jobs=n_jobs)

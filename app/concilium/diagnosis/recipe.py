@@ -1,17 +1,18 @@
 """Everything that a user chooses about a model. With a dataset, it determines the model."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from concilium.diagnosis.methods import DEFAULT_METHOD, METHODS, Params
+from concilium.diagnosis.methods import APPLIES_WHEN, DEFAULT_METHOD, METHODS, Params
 from concilium.errors import InvalidInput
 from concilium.tables.columns.spelling import listing
 from concilium.tables.schema import Schema, ShortText
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Cost = Annotated[float, Field(ge=1e-9, le=1e12)]
+DesignName = Literal["site", "time", "random"]
 
 # Room for shares rounded by hand, such as three times 0.33.
 _ROUNDING = 0.0101
@@ -51,6 +52,8 @@ class OperatingPoint(_Choices):
 
 
 class Recipe(_Choices):
+    """How to fit a model, and how to test it."""
+
     method: str = Field(DEFAULT_METHOD, json_schema_extra={"enum": list(METHODS)})
     params: dict[str, Any] = Field({}, description="The method's own parameters.")
     seed: int = Field(0, ge=0, lt=2**32)
@@ -59,7 +62,27 @@ class Recipe(_Choices):
         0.9, ge=0.5, lt=1, description="How often a prediction set holds the true class."
     )
     subgroups: list[ShortText] = Field(
-        [], max_length=20, description="Features by which the report splits its figures."
+        [], max_length=20, description="Features or context columns to split the report by."
+    )
+    scores: list[ShortText] = Field(
+        [],
+        max_length=10,
+        description="Features or context columns that hold an existing score, marker or rule, "
+        "on any scale, to compare the model with.",
+    )
+    validation: DesignName | None = Field(
+        None,
+        description="What the report holds out: whole sites, the latest rows, or random patients. "
+        "By default the first of these that the dataset allows.",
+    )
+    features: list[ShortText] | None = Field(
+        None, min_length=1, max_length=10_000, description="Learn from these features only."
+    )
+    max_tests: int | None = Field(
+        None,
+        ge=1,
+        le=10_000,
+        description="Learn from the best so many tests, chosen anew inside every fold.",
     )
     prevalence: dict[ShortText, float] | None = Field(
         None, description="Each class's share where the model is used, if not the table's."
@@ -87,9 +110,37 @@ class Recipe(_Choices):
         """Refuse what does not suit this dataset, before any training."""
         self.method_params().check(len(schema.classes))
         features = [feature.name for feature in schema.features]
-        _require_known(self.subgroups, features, "subgroups", "features")
+        _require_known(self.features or [], features, "features", "features")
+        columns = features + [column.name for column in schema.context]
+        _require_known(self.subgroups, columns, "subgroups", "columns")
+        _require_known(self.scores, columns, "scores", "columns")
+        self._check_design(schema)
         self.flagged_classes(schema)
         self.stated_shares(schema)
+
+    def check_new(self, schema: Schema) -> None:
+        """`check`, and refuse a parameter that would have no effect. A stored recipe may have one."""
+        self.check(schema)
+        for name in self.method_params().without_effect():
+            other, needed = APPLIES_WHEN[name]
+            raise InvalidInput(
+                f"`{name}` has no effect unless `{other}` is {needed or 'null'}. Leave it out.",
+                field=f"params.{name}",
+            )
+
+    @property
+    def params_in_effect(self) -> dict[str, Any]:
+        """`params`, without those that the others leave unused."""
+        unused = self.method_params().without_effect()
+        return {name: value for name, value in self.params.items() if name not in unused}
+
+    def _check_design(self, schema: Schema) -> None:
+        if self.validation and self.validation not in designs_for(schema):
+            column = "site" if self.validation == "site" else "date"
+            raise InvalidInput(
+                f"Validation by {self.validation} needs a dataset registered with a `{column}`.",
+                field="validation",
+            )
 
     def flagged_classes(self, schema: Schema) -> list[str]:
         """The classes that the flag is meant to catch; none without an operating point."""
@@ -119,12 +170,20 @@ class Recipe(_Choices):
             or not all(1e-9 <= share < 1 for share in shares)
             or abs(sum(shares) - 1) > _ROUNDING
         ):
+            # In percent, which is right in a form and shows a program the scale that it missed.
             raise InvalidInput(
-                f"prevalence needs a share above 0 for each of {listing(schema.classes)}, adding "
-                "up to 1. One class may be left out, and takes the rest.",
+                f"The shares given for the prevalence cover {100 * (1 - rest):g}% of patients. "
+                f"Each of {listing(schema.classes)} needs a share above zero, and together they "
+                "must cover 100%. One class may be left out, and takes the rest.",
                 field="prevalence",
             )
         return [share / sum(shares) for share in shares]
+
+
+def designs_for(schema: Schema) -> list[DesignName]:
+    """The validation designs that a dataset's columns allow, the default first."""
+    allowed: dict[DesignName, object] = {"site": schema.site, "time": schema.date, "random": True}
+    return [design for design, column in allowed.items() if column]
 
 
 def _require_known(names: Iterable[str], known: list[str], field: str, kind: str) -> None:

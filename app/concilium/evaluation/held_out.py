@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from concilium.tables.dataset import Dataset
 
 @dataclass(frozen=True)
 class HeldOut:
+    """After training, the arrays are from random folds, and so cover every row.
+
+    A stricter design, where the dataset allows one, is in `apart`.
+    """
+
     dataset: Dataset
     probabilities: Floats
     """(rows, classes), in the order of `dataset.schema.classes`."""
@@ -36,6 +42,12 @@ class HeldOut:
     """Each class's share at the site of use. Rows are weighted to match it."""
     overlap: int | None = None
     """For an external dataset, how many rows were left out for being in the training set too."""
+    rows: Ints | None = None
+    """(rows,): each row's place in the registered dataset, unless they are all of it."""
+    design: Literal["site", "time", "random"] = "random"
+    """How `folds` were drawn."""
+    apart: "HeldOut | None" = None
+    """The same method's answers for sites that it had not seen, or for the latest rows."""
 
     @cached_property
     def predicted(self) -> Ints:

@@ -1,11 +1,12 @@
 """What a model card is made from: what people write, and what the system knows."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from concilium.diagnosis.recipe import Recipe
+from concilium.evaluation.results import Caution, Design, Metrics, Report
 from concilium.tables.schema import Notice, Schema
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=5000)]
@@ -79,8 +80,49 @@ class CardText(BaseModel):
         return [name for name, written in self if not written]
 
 
+class Change(BaseModel):
+    """One thing that was done to a model after its training, and that made a new version."""
+
+    kind: Literal["restated", "recalibrated", "imported"]
+    model: str = Field(description="The model that it was made from, by its name at the time")
+    version: int
+    dataset: str | None = Field(None, description="What it was recalibrated on")
+    dataset_version: int | None = None
+    at: datetime
+    by: str
+
+    @property
+    def sentence(self) -> str:
+        """The change in words, for a report or a list."""
+        how = {
+            "restated": "Restated at another prevalence",
+            "recalibrated": f"Recalibrated on {self.dataset}, version {self.dataset_version},",
+            "imported": "Imported",
+        }
+        source = f"{self.model}, version {self.version}"
+        return f"{how[self.kind]} from {source}, on {self.at.date()} by {self.by}."
+
+
+class Validation(BaseModel):
+    """A version's test on another dataset, in brief."""
+
+    job: str | None = Field(None, description="It has the whole report; none after an import")
+    dataset: str
+    dataset_version: int
+    at: datetime
+    by: str
+    design: Design
+    metrics: Metrics
+    warnings: list[Caution]
+
+    @classmethod
+    def of(cls, report: Report, **about: Any) -> Self:
+        """`about` holds the fields that a report does not know."""
+        return cls(design=report.design, metrics=report.metrics, warnings=report.warnings, **about)
+
+
 class VersionFacts(BaseModel):
-    """A stored version. `dataset` is what it was trained on."""
+    """A stored version. `dataset`, `created_at` and `created_by` are those of its training."""
 
     model: str
     version: int
@@ -95,4 +137,6 @@ class VersionFacts(BaseModel):
     created_by: str
     artifact_digest: str | None = None
     holds_rows: bool = False
+    provenance: list[Change] = Field([], description="Oldest first; empty if it is as trained")
+    validations: list[Validation] = []
     evaluated_on: str | None = Field(None, description="The dataset of an external report")
