@@ -119,7 +119,7 @@ class Recipe(_Choices):
         self.stated_shares(schema)
 
     def check_new(self, schema: Schema) -> None:
-        """`check`, and refuse a parameter that would have no effect. A stored recipe may have one."""
+        """`check`, and refuse a parameter with no effect. A stored recipe may have one."""
         self.check(schema)
         for name in self.method_params().without_effect():
             other, needed = APPLIES_WHEN[name]

@@ -84,8 +84,8 @@ class Change(BaseModel):
     """One thing that was done to a model after its training, and that made a new version."""
 
     kind: Literal["restated", "recalibrated", "imported"]
-    model: str = Field(description="The model that it was made from, by its name at the time")
-    version: int
+    model: str | None = Field(None, description="What it was made from, if that was recorded")
+    version: int | None = None
     dataset: str | None = Field(None, description="What it was recalibrated on")
     dataset_version: int | None = None
     at: datetime
@@ -99,8 +99,8 @@ class Change(BaseModel):
             "recalibrated": f"Recalibrated on {self.dataset}, version {self.dataset_version},",
             "imported": "Imported",
         }
-        source = f"{self.model}, version {self.version}"
-        return f"{how[self.kind]} from {source}, on {self.at.date()} by {self.by}."
+        source = f" from {self.model}, version {self.version}," if self.model else ""
+        return f"{how[self.kind]}{source} on {self.at.date()} by {self.by}."
 
 
 class Validation(BaseModel):
@@ -133,8 +133,8 @@ class VersionFacts(BaseModel):
     dataset_schema: Schema
     dataset_warnings: list[Notice] = []
     libraries: dict[str, str] = {}
-    created_at: datetime
-    created_by: str
+    created_at: datetime | None = Field(description="Null if an import did not record it")
+    created_by: str | None
     artifact_digest: str | None = None
     holds_rows: bool = False
     provenance: list[Change] = Field([], description="Oldest first; empty if it is as trained")
