@@ -4,6 +4,7 @@ A message names the field, row or column at fault and never quotes a patient's v
 because error text ends up in callers' logs.
 """
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 
@@ -17,11 +18,24 @@ class ConciliumError(Exception):
         super().__init__(message)
         self.message = message
         self.where = where
+        self.faults: Sequence[ConciliumError] = ()  # Those that it joins, if it stands for several.
 
 
 class InvalidInput(ConciliumError, ValueError):
     code = "invalid_input"
     status = 422
+
+    @staticmethod
+    def of(faults: Sequence["InvalidInput"], most_shown: int = 20) -> "InvalidInput":
+        """One refusal for several faults. It points where the first does."""
+        if len(faults) == 1:
+            return faults[0]
+        messages = [fault.message for fault in faults[:most_shown]]
+        if len(faults) > most_shown:
+            messages.append(f"And {len(faults) - most_shown:,} more.")
+        joined = InvalidInput(" ".join(messages), **faults[0].where)
+        joined.faults = faults[:most_shown]
+        return joined
 
 
 class TooLarge(ConciliumError):
