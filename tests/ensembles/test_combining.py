@@ -132,7 +132,7 @@ def test_out_of_fold_outputs_never_come_from_the_same_patient(params, monkeypatc
 
     monkeypatch.setattr(combiners, "error_products", spy)
     for groups in (patients, None):
-        Bagging(n_members=4, member="knn", random_state=0, **params).fit(X, y, groups)
+        Bagging(n_members=4, member="knn", random_state=0, **params).fit(X, y, groups=groups)
     assert accuracies[0] < 0.6 < 0.85 < accuracies[1]
 
 

@@ -95,7 +95,7 @@ def test_a_patients_other_rows_never_reach_the_out_of_fold_votes():
 
     def auroc(groups):
         council = CouncilClassifier(n_members=3, random_state=0)
-        council.fit(X[patients], y[patients], groups)
+        council.fit(X[patients], y[patients], groups=groups)
         return roc_auc_score(y[patients], council.oof_probabilities_[:, 1])
 
     assert auroc(patients) < 0.62

@@ -31,7 +31,7 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     random_state: Any = None
     n_jobs: int | None = None
     calibrates_itself = False
-    """If so, `fit` reads `served` and leaves `oof_probabilities_`."""
+    """If so, `fit` reads `served` and leaves `oof_probabilities_`, `folds_` and `without_`."""
 
     @abstractmethod
     def _fit(self, task: Task) -> PackedEnsemble: ...
@@ -40,6 +40,7 @@ class Ensemble(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self,
         X: ArrayLike,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         served: ArrayLike | None = None,
     ) -> Self:

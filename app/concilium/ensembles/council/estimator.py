@@ -40,7 +40,8 @@ class CouncilClassifier(CouncilParameters, Ensemble):
     """The default method. Its probabilities need no further calibration.
 
     After `fit`, `oof_probabilities_` holds each training row's probabilities from members and a
-    pool that were both fitted on the other folds.
+    pool that were both fitted on the other folds. `folds_` has each row's fold, and
+    `without_[fold]` is the council that was fitted without it.
     """
 
     calibrates_itself = True
@@ -50,14 +51,18 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         names = list(FAMILIES)[:n_members]
         families = [FAMILIES[name] for name in names]
         folds, weights = _folds(task), _row_weights(task)
+        sizes = task.X.shape[1], task.n_classes
         rosters, votes = _cross_fit(task, families, weights, folds)
         while len(rosters) * len(names) < n_members:
             rosters += _cross_fit(task, families, weights, _folds(task))[0][1:]
 
         self.oof_probabilities_ = np.empty((len(task.y), task.n_classes))
-        for held in (folds == fold for fold in np.unique(folds)):
+        self.folds_, self.without_ = folds, []
+        for fold in range(folds.max() + 1):
+            held, roster = folds == fold, rosters[1 + fold]
             pool = fit_pool(votes[~held], task.y[~held], weights.mean())
             self.oof_probabilities_[held] = pool.combine(task.X[held], votes[held])[1]
+            self.without_.append(PackedEnsemble(roster, pool, names, *sizes))
         pool = fit_pool(votes, task.y, weights.mean())
 
         seats = np.arange(n_members) % len(names)  # A family's members share its weight.
@@ -65,7 +70,7 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         blocks = [block for roster in rosters for block in roster][:n_members]
         copies = ["", *(f"-{n + 1}" for n in range(1, ceil(n_members / len(names))))]
         ids = [name + copy for copy in copies for name in names][:n_members]
-        return PackedEnsemble(blocks, pool, ids, task.X.shape[1], task.n_classes)
+        return PackedEnsemble(blocks, pool, ids, *sizes)
 
 
 def _folds(task: Task) -> Ints:

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from concilium.ensembles.council.rows import TrainingRows
 from concilium.ensembles.packed import convert
 from concilium.ensembles.packed.trees import Trees
+from concilium.ensembles.resampling import Sampler
 from concilium.errors import Unavailable
 
 _SMOOTHING = 0.01  # A few dozen trees cannot tell a probability from zero below this.
@@ -51,16 +52,17 @@ def boosted_trees(sample: TrainingRows) -> Trees:
 
 
 def _forest(sample: TrainingRows, tree_class: Any, n_trees: int, **settings: Any) -> Trees:
-    """Every tree draws its own rows, so that a forest on a large table still sees most of it."""
+    """Every tree draws its own rows from each class, so a forest sees most of a large table."""
     rng, n_classes = np.random.default_rng(sample.seed), sample.n_classes
     n_rows, width = sample.X.shape
-    size = min(n_rows, max(_FOREST_CELLS // width, 500))
+    sampler = Sampler(sample.y, min(n_rows, max(_FOREST_CELLS // width, 500)))
+    draw = sampler.draw if tree_class is DecisionTreeClassifier else sampler.subset
     columns = np.ascontiguousarray(sample.X.T, np.float32)
     most_leaves = max(_LEAF_VALUES // n_classes, 2 * n_classes)
     trees, seeds = [], np.random.RandomState(sample.seed)
     for _ in range(n_trees):
-        rows = rng.choice(n_rows, size, replace=tree_class is DecisionTreeClassifier)
-        rows, repeats = np.unique(rows, return_counts=True)
+        counts = draw(rng)
+        rows = np.flatnonzero(counts)
         model = tree_class(
             criterion="entropy",
             min_weight_fraction_leaf=0.5 / most_leaves,
@@ -68,7 +70,7 @@ def _forest(sample: TrainingRows, tree_class: Any, n_trees: int, **settings: Any
             random_state=seeds,
             **settings,
         )
-        X, weights = columns.take(rows, axis=1).T, sample.weights[rows] * repeats
+        X, weights = columns.take(rows, axis=1).T, sample.weights[rows] * counts[rows]
         with config_context(assume_finite=True, skip_parameter_validation=True):
             model.fit(X, sample.y[rows], weights, check_input=False)
         tree = convert.sklearn_tree(model, n_classes)
