@@ -93,6 +93,8 @@ class Summary(TypedDict):
     """One minus the normal classes' probability."""
     flag: NotRequired[bool]
     """Present if the recipe has an operating point."""
+    flag_threshold: NotRequired[float]
+    """The flag is raised when its classes' summed probability exceeds this."""
     explanation: NotRequired[Explanation]
     """Present if asked for with `explain`."""
     next_tests: NotRequired[list[NextTest]]
@@ -110,6 +112,8 @@ class Recorded(Summary):
     model: str
     version: int
     case_id: NotRequired[str]
+    provenance: NotRequired[list[Literal["imported", "recalibrated", "restated"]]]
+    """Present if the version is not simply as it was trained here."""
 
 
 @with_config(extra="forbid", use_attribute_docstrings=True)

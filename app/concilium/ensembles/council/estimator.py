@@ -50,11 +50,11 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         n_members = self.n_members or len(FAMILIES)
         names = list(FAMILIES)[:n_members]
         families = [FAMILIES[name] for name in names]
-        folds, weights = _folds(task), _row_weights(task)
+        folds, weights = inner_folds(task), row_weights(task)
         sizes = task.X.shape[1], task.n_classes
-        rosters, votes = _cross_fit(task, families, weights, folds)
+        rosters, votes = cross_fit(task, families, weights, folds)
         while len(rosters) * len(names) < n_members:
-            rosters += _cross_fit(task, families, weights, _folds(task))[0][1:]
+            rosters += cross_fit(task, families, weights, inner_folds(task))[0][1:]
 
         self.oof_probabilities_ = np.empty((len(task.y), task.n_classes))
         self.folds_, self.without_ = folds, []
@@ -73,7 +73,7 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         return PackedEnsemble(blocks, pool, ids, *sizes)
 
 
-def _folds(task: Task) -> Ints:
+def inner_folds(task: Task) -> Ints:
     if task.n_classes < 2:
         raise InvalidInput("The council cannot learn from one class.", field="y")
     folds = stratified_folds(task.y, task.groups, folds_for(len(task.y)), task.seed())
@@ -82,14 +82,14 @@ def _folds(task: Task) -> Ints:
     return folds
 
 
-def _row_weights(task: Task) -> Floats:
+def row_weights(task: Task) -> Floats:
     """A patient's rows tell more than one row, and less than as many patients."""
     if task.groups is None:
         return np.ones(len(task.y))
     return np.asarray(np.bincount(task.groups)[task.groups] ** -0.5)
 
 
-def _cross_fit(
+def cross_fit(
     task: Task, families: list[Family], weights: Floats, folds: Ints
 ) -> tuple[list[list[Block]], Floats]:
     """One member of each family on all rows, then without each fold; and the latter's votes."""
