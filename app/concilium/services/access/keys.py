@@ -7,6 +7,7 @@ from typing import Self
 
 import sqlalchemy as sa
 from pydantic import Field, model_validator
+from sqlalchemy.orm import Session
 
 from concilium.errors import NotFound, Unauthenticated
 from concilium.services.access.actors import Actor, Role
@@ -84,6 +85,23 @@ class Keys:
             if row is None:
                 raise Unauthenticated("The key is unknown or revoked.")
             return Key.model_validate(row).actor
+
+
+def forget_model(session: Session, model: str, actor: Actor) -> None:
+    """Take a retired model off the keys limited to it, so that none opens the name's next holder.
+
+    A key that is left with no model is revoked. Part of the caller's transaction.
+    """
+    limited = sa.select(KeyRow).where(KeyRow.models.is_not(None), KeyRow.revoked_at.is_(None))
+    for row in session.scalars(limited).all():
+        if model not in (row.models or ()):
+            continue
+        if others := [name for name in row.models or () if name != model]:
+            row.models = others
+            record_action(session, actor, "key.limit", row.id, models=others, retired=model)
+        else:
+            row.revoked_at = now()
+            record_action(session, actor, "key.revoke", row.id, name=row.name, retired=model)
 
 
 def hash_secret(secret: str) -> str:
