@@ -1,40 +1,30 @@
 """The API as an ASGI application."""
 
+import pkgutil
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
-from typing import NoReturn
+from typing import NoReturn, cast
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from concilium.api import openapi
+from concilium.api import openapi, routes
 from concilium.api.context import Context
-from concilium.api.routes import (
-    audit,
-    bindings,
-    cds_hooks,
-    datasets,
-    evidence,
-    fhir,
-    jobs,
-    keys,
-    models,
-    monitoring,
-    operation,
-    predictions,
-    transfer,
-    versions,
-)
 
-_ROUTES = (
-    *(predictions, fhir, cds_hooks, models, datasets, versions, transfer, bindings),
-    *(evidence, monitoring, jobs, keys, audit, operation),
+# Every module of `routes`. Predictions come first, since routes are tried in order.
+_MODULES = sorted(
+    (module.name for module in pkgutil.iter_modules(routes.__path__)),
+    key=lambda name: name != "predictions",
 )
+_ROUTERS: list[APIRouter] = [import_module(f"{routes.__name__}.{name}").router for name in _MODULES]
+ROUTES = [cast(APIRoute, route) for router in _ROUTERS for route in router.routes]
 
 
 def create_api(context: Context) -> FastAPI:
@@ -58,8 +48,8 @@ def create_api(context: Context) -> FastAPI:
         ),
         lifespan=lifespan,
     )
-    for module in _ROUTES:
-        api.include_router(module.router)
+    for router in _ROUTERS:
+        api.include_router(router)
     describe = api.openapi
     api.openapi = cache(lambda: openapi.completed(describe()))  # type: ignore[method-assign]
     return api

@@ -1,7 +1,7 @@
 """What happens around every request: its id, key, size limit, errors, log line and metrics.
 
 Plain ASGI, because FastAPI's own layers cost more than a whole prediction. The key is checked here,
-by path, so that no route can forget it and no stranger's body is read.
+by the route's rule, so that no route can forget it and no stranger's body is read.
 """
 
 import random
@@ -14,40 +14,30 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from concilium.api.app import ROUTES
 from concilium.api.bodies import Bodies
 from concilium.api.context import Context
 from concilium.api.problems import problem_response
 from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, predict
+from concilium.api.rules import Rules
 from concilium.errors import NotFound, Unauthenticated
-from concilium.services.access.actors import Actor, Role
+from concilium.services.access.actors import Actor
 
-_PREDICT = re.compile(PREDICT_PATH.format(name="(?P<name>[^/]+)"))
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
-_ROLES: dict[str, tuple[Role, ...]] = {
-    "/v1/models": ("admin", "predict"),
-    CDS_PATH: ("admin", "predict"),
-    "/v1/": ("admin",),
-    "/metrics": ("admin", "monitor"),
-}
+# Here a stranger is not even told what exists.
+_KEYED = ("/v1/", CDS_PATH, "/metrics")
 # Calls here change nothing that a process remembers.
 _ANSWERING = ("/v1/models", CDS_PATH)
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
-
-
-def roles_for(path: str) -> tuple[Role, ...]:
-    """None for a path that needs no key."""
-    for prefix, roles in _ROLES.items():
-        if path.startswith(prefix):
-            return roles
-    return ()
 
 
 class Gateway:
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
         self._context = context
+        self._rules = Rules(ROUTES)
         self._bodies = Bodies(context.services.settings.max_upload_mb)
         self._log = RequestLog(context.services.settings.log_level)
         # Around the whole exchange, since a preflight has no key and a refusal must be readable.
@@ -86,9 +76,13 @@ class Gateway:
             return send(message)
 
         try:
-            if roles := roles_for(path):
-                scope["auth"] = key = await self._identify(headers, path)
-                key.require_role(*roles)
+            rule = self._rules.find(scope["method"], path)
+            if rule and rule.permission:
+                scope["route_path"], scope["path_params"] = rule.path, rule.names
+                scope["auth"] = actor = await self._identify(headers, path)
+                actor.require(rule.permission, rule.names.get("name"))
+            elif not rule and path.startswith(_KEYED):
+                scope["auth"] = await self._identify(headers, path)
             if "\0" in path:
                 raise NotFound("No name holds a NUL character.")
             await self._route(scope, headers, self._bodies.limited(path, headers, receive), stamped)
@@ -112,8 +106,7 @@ class Gateway:
     async def _route(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        if scope["method"] == "POST" and (match := _PREDICT.fullmatch(scope["path"])):
-            scope["path_params"], scope["route_path"] = match.groupdict(), PREDICT_PATH
+        if scope.get("route_path") == PREDICT_PATH:
             answer = await predict(Request(scope, receive))
             about = [
                 (b"content-type", b"application/json"),

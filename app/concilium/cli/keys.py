@@ -2,13 +2,13 @@
 
 import getpass
 import os
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from concilium.cli.display import AsJson, print_json, print_table
 from concilium.cli.operation import migrated_database
-from concilium.services.access.actors import Actor
+from concilium.services.access.actors import Actor, Role
 
 if TYPE_CHECKING:
     from concilium.services.access.keys import Keys
@@ -18,7 +18,7 @@ app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
 
 @app.command()
 def create(
-    role: Annotated[Literal["admin", "predict", "monitor"], typer.Option()],
+    role: Annotated[Role, typer.Option()],
     name: Annotated[str, typer.Option(help="Who or what will use it.")],
     model: Annotated[list[str] | None, typer.Option(help="Limit it to this model.")] = None,
     as_json: AsJson = False,

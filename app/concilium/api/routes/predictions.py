@@ -109,7 +109,6 @@ def predict_file(
 def _version_for(request: Request) -> Awaitable[LoadedVersion]:
     scope = request.scope
     name = scope["path_params"]["name"]
-    scope["auth"].require_model(name)
     pin = parse(_Query, dict(request.query_params)).version if scope["query_string"] else None
     return context_of(request).recent.version(name, pin)
 

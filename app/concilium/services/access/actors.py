@@ -52,6 +52,12 @@ class Actor:
         """How the audit trail names it. Names need not be unique; ids are."""
         return f"{self.name} ({self.id})" if self.id else self.name
 
+    def is_recorded_as(self, recorded: str) -> bool:
+        """Whether a record names this actor, even under a name that a person no longer bears."""
+        if self.kind == "person":
+            return recorded.endswith(f" ({self.id})")
+        return recorded == str(self)
+
     @property
     def roles(self) -> tuple[Role, ...]:
         return (self.role, *self.other_roles)
