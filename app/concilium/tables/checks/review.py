@@ -1,5 +1,7 @@
 """What a user is told about a file before anything is trained on it."""
 
+import warnings
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -38,3 +40,13 @@ class Review(BaseModel):
     warnings: list[Notice]
     read: FileReading
     columns: list[ColumnReview]
+
+
+class DataWarning(UserWarning):
+    """A `Notice` about a table, as the library raises it."""
+
+
+def warn_of(notices: Iterable[Notice]) -> None:
+    """Raise each as a `DataWarning`, at the line that called this function's caller."""
+    for notice in notices:
+        warnings.warn(f"{notice.message} [{notice.code}]", DataWarning, stacklevel=3)
