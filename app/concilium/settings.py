@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     database_password_file: FilePath | None = None
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
+    oidc_file: FilePath | None = None
     cds_issuers_file: FilePath | None = None
     cds_origins: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

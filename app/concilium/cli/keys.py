@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,14 +22,17 @@ def create(
     role: Annotated[Role, typer.Option()],
     name: Annotated[str, typer.Option(help="Who or what will use it.")],
     model: Annotated[list[str] | None, typer.Option(help="Limit it to this model.")] = None,
+    expires_in_days: Annotated[
+        float | None, typer.Option(help="By default, it works until it is revoked.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a new key. It cannot be shown again."""
     from concilium.services.access.keys import KeyRequest
     from concilium.services.parsing import parse
 
-    order = parse(KeyRequest, {"name": name, "role": role, "models": model})
-    created = _keys().create(order, _actor())
+    asked = {"name": name, "role": role, "models": model, "expires_in_days": expires_in_days}
+    created = _keys().create(parse(KeyRequest, asked), _actor())
     if as_json:
         print_json(created.model_dump(mode="json"))
     else:
@@ -46,7 +50,10 @@ def revoke(
     key_id: Annotated[str, typer.Argument(help="As `keys list` shows it.")], as_json: AsJson = False
 ) -> None:
     """Revoke a key. Every server refuses it within a second."""
-    print_table([_keys().revoke(key_id, _actor()).model_dump(mode="json")], as_json=as_json)
+    revoked = _keys().revoke(key_id, _actor())
+    print_table([revoked.model_dump(mode="json", exclude={"warning"})], as_json=as_json)
+    if revoked.warning:
+        print(f"Warning: {revoked.warning}", file=sys.stderr)
 
 
 def _keys() -> "Keys":

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from concilium.api.context import Caller, Use
-from concilium.services.access.keys import Key, KeyRequest, NewKey
+from concilium.services.access.keys import Key, KeyRequest, NewKey, RevokedKey
 
 router = APIRouter(prefix="/v1/admin/keys", tags=["keys"])
 
@@ -19,5 +19,5 @@ def list_keys(use: Use) -> list[Key]:
 
 
 @router.delete("/{key_id}")
-def revoke_key(key_id: str, use: Use, actor: Caller) -> Key:
+def revoke_key(key_id: str, use: Use, actor: Caller) -> RevokedKey:
     return use.keys.revoke(key_id, actor)

@@ -1,6 +1,5 @@
 """The signed tokens with which a CDS client says who it is. Each is good for one request."""
 
-import hashlib
 import time
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from concilium.errors import InvalidInput, Unauthenticated
 from concilium.services.access.actors import Actor
+from concilium.services.access.keys import hash_secret
 from concilium.services.parsing import parse
 from concilium.services.shapes import Label, Name, RequestBody
 from concilium.storage.database import Database
@@ -79,20 +79,22 @@ class Tokens:
             issuer, claims = _verified(self._trust, token, path)
         except jwt.PyJWTError as error:
             raise Unauthenticated(f"The token is refused: {error}.") from None
-        self._spend(issuer, claims["jti"], _expiry(claims["exp"]))
+        if not is_first_use(self._database, issuer.iss, claims["jti"], _expiry(claims["exp"])):
+            raise Unauthenticated("The token has been used. Sign one for each request.")
         return Actor("record_system", "token", issuer.iss, "predict", issuer.models)
 
-    def _spend(self, issuer: Issuer, token_id: str, expires_at: datetime) -> None:
-        digest = hashlib.sha256(ascii((issuer.iss, token_id)).encode()).hexdigest()
-        forgotten = sa.delete(SeenTokenRow).where(SeenTokenRow.expires_at < now() - _REMEMBERED)
-        try:
-            with self._database.appending() as connection:
-                connection.execute(forgotten)
-                connection.execute(
-                    sa.insert(SeenTokenRow).values(digest=digest, expires_at=expires_at)
-                )
-        except sa.exc.IntegrityError:
-            raise Unauthenticated("The token has been used. Sign one for each request.") from None
+
+def is_first_use(database: Database, issuer: str, token_id: str, expires_at: datetime) -> bool:
+    """Spend something that is good for one use, in all processes at once."""
+    digest = hash_secret(ascii((issuer, token_id)))
+    forgotten = sa.delete(SeenTokenRow).where(SeenTokenRow.expires_at < now() - _REMEMBERED)
+    try:
+        with database.appending() as connection:
+            connection.execute(forgotten)
+            connection.execute(sa.insert(SeenTokenRow).values(digest=digest, expires_at=expires_at))
+    except sa.exc.IntegrityError:
+        return False
+    return True
 
 
 def _verified(trust: Trust, token: str, path: str) -> tuple[Issuer, dict[str, Any]]:

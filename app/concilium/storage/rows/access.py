@@ -1,4 +1,4 @@
-"""Keys and console sessions."""
+"""Keys, people and console sessions."""
 
 from datetime import datetime
 
@@ -18,13 +18,31 @@ class KeyRow(Base):
     secret_hash: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[CreatedAt]
     revoked_at: Mapped[datetime | None]
+    expires_at: Mapped[datetime | None]
+
+
+class PersonRow(Base):
+    """As the provider described them at their latest sign-in."""
+
+    __tablename__ = "people"
+    __table_args__ = (sa.UniqueConstraint("issuer", "subject"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    issuer: Mapped[str]
+    subject: Mapped[str]
+    name: Mapped[str]
+    groups: Mapped[list[str]]
+    signed_in_at: Mapped[datetime]
 
 
 class SessionRow(Base):
+    """A key's or a person's."""
+
     __tablename__ = "sessions"
 
     token_hash: Mapped[str] = mapped_column(primary_key=True)
-    key_id: Mapped[str] = mapped_column(sa.ForeignKey("keys.id"))
+    key_id: Mapped[str | None] = mapped_column(sa.ForeignKey("keys.id"))
+    person_id: Mapped[str | None] = mapped_column(sa.ForeignKey("people.id"))
     created_at: Mapped[CreatedAt]
     seen_at: Mapped[CreatedAt]
 
