@@ -1,14 +1,19 @@
-"""A private PostgreSQL server on a free port."""
+"""A private PostgreSQL server on a free port, and PgBouncer before it."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 def find_programs():
@@ -58,6 +63,46 @@ class Postgres:
     def url(self, database):
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"
 
+    @contextmanager
+    def frozen(self):
+        """Its ports stay open, and the kernel still accepts what is sent to them."""
+        first = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        first.suspend()
+        processes = [first, *first.children()]
+        try:
+            _each(psutil.Process.suspend, processes)
+            yield
+        finally:
+            _each(psutil.Process.resume, processes)
+
+    @contextmanager
+    def pooled(self, database):
+        """The database's URL through PgBouncer, which gives each transaction another session."""
+        port, settings = free_port(), self._folder / f"{database}.ini"
+        settings.write_text(
+            f"[databases]\n{database} = host=127.0.0.1 port={self.port} user=test\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([PGBOUNCER, "--quiet", settings], user=self._user) as pooler:
+            try:
+                while pooler.poll() is None and not _listens(port):
+                    time.sleep(0.02)
+                yield f"postgresql://test@127.0.0.1:{port}/{database}"
+            finally:
+                pooler.kill()
+
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True)
+
+
+def _each(act, processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            act(process)
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

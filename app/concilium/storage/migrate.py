@@ -1,6 +1,9 @@
 """Bringing the database's schema up to date, one process at a time."""
 
+import threading
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,8 +22,10 @@ _MIGRATION_LOCK = 0x636F6E02
 
 
 def migrate(database: Database) -> None:
-    with _alone(database):
-        with database.writing() as session:
+    """Safe to call from every process as it starts."""
+    alone = _alone_on_sqlite if database.is_sqlite else _alone_on_postgresql
+    with alone(database):
+        with database.writing(seconds=None) as session:
             config = alembic_config(session.connection())
             _refuse_newer_schema(config, session.connection())
             command.upgrade(config, "head")
@@ -45,22 +50,31 @@ def _refuse_newer_schema(config: Config, connection: sa.Connection) -> None:
 
 
 @contextmanager
-def _alone(database: Database) -> Iterator[None]:
-    if database.is_sqlite:
-        with FileLock(f"{database.url.database}.lock"):
-            with database.reading() as session:
-                # An audit record of 2 KB would leave half of a default page empty.
-                session.execute(sa.text("PRAGMA page_size = 8192"))
-                session.execute(sa.text("PRAGMA journal_mode = WAL"))
-            yield
-        return
-    # Polled outside any transaction: the queue's migrations build indexes concurrently, which
-    # waits for every open transaction, also one that is itself waiting for this lock.
-    with database.reading() as session:
-        connection = session.connection(execution_options={"isolation_level": "AUTOCOMMIT"})
-        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MIGRATION_LOCK))):
-            connection.execute(sa.select(sa.func.pg_sleep(0.1)))
+def _alone_on_sqlite(database: Database) -> Iterator[None]:
+    with FileLock(f"{database.url.database}.lock"):
+        with database.autocommitting() as connection:
+            # An audit record of 2 KB would leave half of a default page empty.
+            connection.execute(sa.text("PRAGMA page_size = 8192"))
+            connection.execute(sa.text("PRAGMA journal_mode = WAL"))
+        yield
+
+
+@contextmanager
+def _alone_on_postgresql(database: Database) -> Iterator[None]:
+    # The queue's migrations build indexes concurrently, which waits for every open snapshot.
+    # So the lock is polled for, by a statement without parameters, which leaves none open.
+    take = sa.text(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})")
+    done = threading.Event()
+
+    def show_life(connection: sa.Connection) -> None:
+        while not done.wait(1):
+            connection.execute(take)
+
+    with database.appending() as connection, ThreadPoolExecutor(1) as beside:
+        while not connection.scalar(take):
+            time.sleep(0.1)
+        beside.submit(show_life, connection)  # Or a long migration would pass for a frozen one.
         try:
             yield
         finally:
-            connection.execute(sa.select(sa.func.pg_advisory_unlock(_MIGRATION_LOCK)))
+            done.set()

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos._migration import ensure_dbos_schema, run_dbos_migrations, should_migrate
 from sqlalchemy.orm import Session
 
-from concilium.storage.database import Database
+from concilium.storage.database import Database, outage_as_unavailable
 
 _APPLICATION = "concilium"
+_SCHEMA = "dbos"
 _QUEUE = "jobs"
 _WORKFLOW = "run_job"
 # The default is a hash of the code, which would strand queued jobs on every upgrade.
@@ -39,7 +41,8 @@ class JobQueue:
         DBOS(
             config={
                 "name": _APPLICATION,
-                "system_database_url": _url(self._database),
+                "system_database_engine": self._database.for_writes(),
+                "use_listen_notify": False,  # LISTEN needs a session of its own.
                 "application_version": _VERSION,
                 "executor_id": worker_id,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -70,8 +73,13 @@ class JobQueue:
 
 
 def migrate_queue(database: Database) -> None:
-    DBOS.migrate(_url(database))
-
-
-def _url(database: Database) -> str:
-    return database.url.render_as_string(hide_password=False)
+    """The caller keeps other processes out meanwhile."""
+    if database.is_sqlite:
+        DBOS.migrate(database.url.render_as_string())
+        return
+    # `DBOS.migrate` would leave a session's lock and prepared statements behind in PgBouncer.
+    engine = database.for_writes(seconds=None)
+    with outage_as_unavailable():
+        if should_migrate(engine, _SCHEMA, use_listen_notify=True):
+            ensure_dbos_schema(engine, _SCHEMA)
+            run_dbos_migrations(engine, _SCHEMA, use_listen_notify=True)
