@@ -26,14 +26,15 @@ class InvalidInput(ConciliumError, ValueError):
     status = 422
 
     @staticmethod
-    def of(faults: Sequence["InvalidInput"], most_shown: int = 20) -> "InvalidInput":
+    def of(faults: Sequence[ConciliumError], most_shown: int = 50) -> "InvalidInput":
         """One refusal for several faults. It points where the first does."""
-        if len(faults) == 1:
+        if len(faults) == 1 and isinstance(faults[0], InvalidInput):
             return faults[0]
+        faults = [single for fault in faults for single in fault.faults or [fault]]
         messages = [fault.message for fault in faults[:most_shown]]
         if len(faults) > most_shown:
             messages.append(f"And {len(faults) - most_shown:,} more.")
-        joined = InvalidInput(" ".join(messages), **faults[0].where)
+        joined = InvalidInput("\n".join(messages), **faults[0].where)
         joined.faults = faults[:most_shown]
         return joined
 
