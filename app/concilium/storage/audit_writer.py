@@ -32,7 +32,7 @@ class AuditWriter:
                 self._execute_on_sqlite(_insert(columns, "?", len(records)), values)
         else:
             each = [tuple(record.values()) for record in records]
-            with self._database.appending() as connection:
+            with self._database.autocommitting() as connection:
                 connection.exec_driver_sql(_insert(columns, "%s", 1), each)
 
     def _execute_on_sqlite(self, statement: str, values: tuple[object, ...]) -> None:
@@ -46,6 +46,7 @@ class AuditWriter:
                 pooled.detach()
                 self._sqlite.isolation_level = None
             self._sqlite.execute(statement, values)
+            self._database.checkpoint_if_due()
         except sqlite3.Error:
             self._close()  # So that no fault outlasts its cause.
             raise
