@@ -66,7 +66,8 @@ def test_noise_does_not_replace_a_version_that_was_itself_no_better(clinic):
     ]
     noise = b"\n".join([header, *rows])
     ok(clinic.register(noise))
-    clinic.train(promote=True)
+    clinic.train()
+    ok(clinic.promote(1))
 
     job, version = retrain(clinic, noise)
 

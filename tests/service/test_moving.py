@@ -61,7 +61,7 @@ def test_a_damaged_export_is_refused(served):
     package = ok(served.http.get(EXPORT.format(1)))
     altered = package["artifact"][:-40] + package["artifact"][-40:-8].swapcase() + "AAAAAAAA"
 
-    for damage in ({"artifact": altered}, {"format": 2}, {"report": {}}):
+    for damage in ({"artifact": altered}, {"format": 3}, {"report": {}}):
         assert bring_in(served, json.dumps(package | damage).encode()).status_code == 422
     assert len(ok(served.http.get("/v1/models"))) == 1
 

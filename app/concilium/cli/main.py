@@ -1,6 +1,8 @@
 """The command's entry point."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -14,6 +16,7 @@ from concilium.cli import (
     monitoring,
     operation,
     records,
+    versions,
 )
 from concilium.cli.display import printable
 from concilium.errors import ConciliumError
@@ -27,9 +30,26 @@ app = typer.Typer(
 )
 app.add_typer(operation.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=operation.PANEL)
-for module in (datasets, models, evidence, monitoring, records):
+for module in (datasets, models, evidence, versions, monitoring, records):
     app.add_typer(module.app)
+app.add_typer(versions.card, name="card", rich_help_panel=client.PANEL)
 app.add_typer(bindings.app, name="bindings", rich_help_panel=client.PANEL)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"concilium {version('concilium')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the release, and stop."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
-"""Commands that make versions and choose the served one."""
+"""Commands that make versions, and list them and their jobs."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -57,18 +57,6 @@ def prevalence(
 
 
 @app.command(rich_help_panel=PANEL)
-def promote(model: options.ModelName, version: int, as_json: AsJson = False) -> None:
-    """Serve this version."""
-    _show_served(Client().post("admin", "models", model, "versions", version, "promote"), as_json)
-
-
-@app.command(rich_help_panel=PANEL)
-def rollback(model: options.ModelName, as_json: AsJson = False) -> None:
-    """Undo the latest promotion."""
-    _show_served(Client().post("admin", "models", model, "rollback"), as_json)
-
-
-@app.command(rich_help_panel=PANEL)
 def models(model: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
     """List the models, or the versions of one."""
     if model is None:
@@ -107,9 +95,3 @@ def _run(model: str, path: tuple[object, ...], order: object, wait: bool, as_jso
         print_lines([f"Version {job['version']} of {model} is {state}."])
         print_lines(client.get(*path, "report")["summary"])
         print_lines(filter(None, [job["note"]]))
-
-
-def _show_served(version: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        return print_json(version)
-    print(f"Version {version['version']} of {version['model']} is served.")

@@ -1,6 +1,7 @@
 """Builds every service of one process on one database."""
 
 from concilium.services.access.keys import Keys
+from concilium.services.access.people import People
 from concilium.services.access.sessions import Sessions
 from concilium.services.access.tokens import Tokens
 from concilium.services.answering.predictions import Predictions
@@ -14,6 +15,7 @@ from concilium.services.monitoring.outcomes import Outcomes
 from concilium.services.records.actions import Actions
 from concilium.services.records.audit import Audit
 from concilium.services.records.erasure import Erasure
+from concilium.services.registry.approvals import Approvals
 from concilium.services.registry.artifacts import Artifacts
 from concilium.services.registry.blobs import Blobs
 from concilium.services.registry.datasets import Datasets
@@ -34,14 +36,19 @@ class Services:
         self.files = ArtifactFiles(settings.home / "models")
         self.blobs = Blobs(database)
         self.keys = Keys(database)
-        self.sessions = Sessions(database, self.keys)
+        self.people = People(database, settings.oidc_file)
+        self.sessions = Sessions(database, self.keys, self.people)
         self.actions = Actions(database)
         self.datasets = Datasets(database, self.blobs)
+        self.confirmed_cases = ConfirmedCases(database, self.datasets)
         self.jobs = Jobs(database, self.queue)
         self.attempts = Attempts(database, self.queue)
         self.workers = Workers(database)
-        self.artifacts = Artifacts(database, self.blobs, self.files, settings.model_cache_mb)
-        self.versions = Versions(database, self.blobs, self.files, self.artifacts)
+        self.approvals = Approvals(database, settings)
+        self.artifacts = Artifacts(
+            database, self.blobs, self.files, self.approvals, settings.model_cache_mb
+        )
+        self.versions = Versions(database, self.blobs, self.artifacts, self.approvals)
         self.reports = Reports(database)
         self.predictions = Predictions(database)
         self.audit = Audit(database)
@@ -49,7 +56,6 @@ class Services:
         self.feedback = Feedback(database)
         self.tokens = Tokens(database, settings.cds_issuers_file)
         self.outcomes = Outcomes(database)
-        self.confirmed_cases = ConfirmedCases(database, self.datasets)
         self.monitor = Monitor(database, self.artifacts, self.datasets, self.versions)
         self.transfer = Transfer(database, self.blobs, self.artifacts)
         self.erasure = Erasure(database, self.datasets)

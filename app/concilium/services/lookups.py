@@ -7,6 +7,7 @@ from concilium.errors import Conflict, NotFound
 from concilium.storage.rows.registry import DatasetRow, JobRow, ModelRow, VersionRow
 
 UNFINISHED = ("queued", "running")
+UNFINISHED_JOBS = sa.select(JobRow).where(JobRow.status.in_(UNFINISHED))
 LIVE_DATASETS = sa.select(DatasetRow).where(DatasetRow.blob_id.is_not(None))
 LIVE_VERSIONS = sa.select(VersionRow).where(VersionRow.blob_id.is_not(None))
 
@@ -46,6 +47,16 @@ def training_set(version: VersionRow) -> DatasetRow:
             f"Version {version.version} of '{version.model}' was imported: its dataset is not here."
         )
     return version.dataset
+
+
+def datasets_seen(session: Session, version: VersionRow) -> list[DatasetRow]:
+    """Its training set, if that is here, and then each that it was recalibrated on here."""
+    return [session.get_one(DatasetRow, dataset_id) for dataset_id in version.dataset_ids]
+
+
+def last_number(session: Session, name: str) -> int:
+    """The highest that a version of this name ever had, or 0."""
+    return session.scalar(sa.select(sa.func.max(VersionRow.version)).filter_by(model=name)) or 0
 
 
 def find_job(session: Session, job_id: str) -> JobRow:

@@ -1,7 +1,6 @@
 """The `models/` folder: a copy of the database's artifacts, each named by its SHA-256."""
 
 import hashlib
-from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -36,9 +35,15 @@ class ArtifactFiles:
         except OSError as error:
             log.warning("artifact file not written", cause=error.strerror)
 
+    def digests(self) -> set[str]:
+        """Of the artifacts that this host has a copy of."""
+        return {file.stem for file in self._folder.glob(self._path("*").name)}
+
     def remove(self, digest: str) -> None:
-        with suppress(FileNotFoundError):
-            self._path(digest).unlink()
+        try:
+            self._path(digest).unlink(missing_ok=True)
+        except OSError as error:
+            log.error("deleted artifact's file not removed", digest=digest, cause=error.strerror)
 
     def _path(self, digest: str) -> Path:
         return self._folder / f"{digest}.safetensors"

@@ -12,11 +12,11 @@ from multiprocessing.process import BaseProcess
 
 import structlog
 
-from concilium.errors import Unavailable
 from concilium.logs import configure_logs
 from concilium.processes import exit_with_parent
 from concilium.services.container import Services
 from concilium.settings import Settings
+from concilium.storage.database import Outage
 
 WATCH_SECONDS = 0.25
 OUTAGE_PAUSE_SECONDS = 2
@@ -41,7 +41,7 @@ class Supervisor:
             try:
                 self._see_through(job_id)
                 self.holds_no_job = True
-            except Unavailable:
+            except Outage:
                 time.sleep(OUTAGE_PAUSE_SECONDS)
 
     def _see_through(self, job_id: str) -> None:
@@ -72,7 +72,7 @@ class Supervisor:
         limit = self._services.settings.job_seconds
         deadline = time.monotonic() + limit
         while child.is_alive() and not self._stopping.is_set():
-            with suppress(Unavailable):
+            with suppress(Outage):
                 if time.monotonic() > deadline:
                     self._services.attempts.fail(
                         job_id,
@@ -94,5 +94,5 @@ def _work_as_child(settings: Settings, job_id: str) -> None:
     os.nice(10)  # Answers come first.
     try:
         execute(Services(settings), job_id)
-    except Unavailable:
+    except Outage:
         sys.exit(os.EX_TEMPFAIL)

@@ -7,8 +7,15 @@ from concilium.api.context import Caller, Number, Use
 from concilium.evaluation.results import Comparison, Report
 from concilium.services.jobs.submission import Job
 from concilium.services.jobs.tasks import ComparisonRequest, DatasetChoice
+from concilium.services.registry.datasets import DatasetSummary
 
 router = APIRouter(prefix="/v1/admin", tags=["validation"])
+
+
+@router.get("/models/{name}/versions/{version}/datasets")
+def list_suitable_datasets(name: str, version: Number, use: Use) -> list[DatasetSummary]:
+    """The datasets that could validate or recalibrate the version."""
+    return use.datasets.suited_to(name, version)
 
 
 @router.post("/models/{name}/versions/{version}/validate", status_code=202)

@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from concilium.api.context import AllowedModel, Caller, Number, Pin, Use
 from concilium.evaluation.results import Report
+from concilium.services.registry.evidence import VersionReport
 from concilium.services.registry.versions import ModelDescription, ModelSummary, Version
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -32,8 +33,8 @@ def describe_version(name: AllowedModel, version: Number, use: Use) -> Version:
 
 
 @router.get("/{name}/versions/{version}/report")
-def read_report(name: AllowedModel, version: Number, use: Use) -> Report:
-    """Cross-validated figures with 95% intervals."""
+def read_report(name: AllowedModel, version: Number, use: Use) -> VersionReport:
+    """Cross-validated figures with 95% intervals, and the version's validations in brief."""
     return use.reports.report(name, version)
 
 
@@ -41,3 +42,18 @@ def read_report(name: AllowedModel, version: Number, use: Use) -> Report:
 def read_report_document(name: AllowedModel, version: Number, use: Use) -> str:
     """The report and the model card as one printable file."""
     return use.reports.document(name, version)
+
+
+@router.get("/{name}/versions/{version}/validations/{job_id}")
+def read_version_validation(name: AllowedModel, version: Number, job_id: str, use: Use) -> Report:
+    """The whole report of one of the version's `validations`."""
+    return use.reports.version_validation(name, version, job_id)
+
+
+@router.get(
+    "/{name}/versions/{version}/validations/{job_id}/report.html", response_class=HTMLResponse
+)
+def read_version_validation_document(
+    name: AllowedModel, version: Number, job_id: str, use: Use
+) -> str:
+    return use.reports.version_validation_document(name, version, job_id)

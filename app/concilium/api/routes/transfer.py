@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1/admin/models/{name}", tags=["versions"])
 def export_version(
     name: str, version: Number, use: Use, actor: Caller, force: bool = False
 ) -> Response:
-    """The version with its report, card and bindings. If it holds patients' rows, 409."""
+    """The version with its reports, card and bindings. If it holds patients' rows, 409."""
     content = use.transfer.export(name, version, force, actor)
     headers = {"Content-Disposition": f'attachment; filename="{name}-{version}.json"'}
     return Response(content, headers=headers, media_type="application/json")

@@ -4,7 +4,7 @@ The served model's own rows count too, with the labels that it was approved on. 
 labels alone, a model that learned corrupted labels would win.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,18 +17,19 @@ from concilium.evaluation.comparison import compare
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.monitoring.gate import PairedLoss
 from concilium.tables.dataset import Dataset
-from concilium.tables.identity import share_a_patient, twins
+from concilium.tables.identity import seen, share_a_patient, twins
 
 
 class Contestant(NamedTuple):
     model: Model
     held_out: HeldOut
+    also_seen: Sequence[Dataset] = ()  # What it learned from before it was recalibrated.
 
 
 class _Opinion(NamedTuple):
     probabilities: Floats  # In the order of the judged rows' classes.
     trained_on: Bools  # The row is a training row, so its probabilities are out of fold.
-    tainted: Bools  # Other rows of its patient are training rows.
+    tainted: Bools  # The model has met the row or its patient, and no fold has held it out.
 
 
 def contest(served: Contestant, candidate: Contestant) -> list[PairedLoss]:
@@ -54,7 +55,7 @@ def _panels(served: Contestant, candidate: Contestant) -> Iterator[PairedLoss]:
 
 
 def _opinion(contestant: Contestant, rows: Dataset) -> _Opinion:
-    model, held_out = contestant
+    model, held_out, also_seen = contestant
     training = held_out.dataset
     if rows is training:
         everywhere = np.ones(len(rows.y), dtype=bool)
@@ -63,9 +64,20 @@ def _opinion(contestant: Contestant, rows: Dataset) -> _Opinion:
     # Out-of-fold probabilities are at the table's prevalence, so these must be too.
     unstated = replace(model, recipe=model.recipe.model_copy(update={"prevalence": None}))
     probabilities = unstated.predict_proba(aligned.X)
-    places = twins(aligned, training)
+    pair = _coded_alike(rows, training, model)
+    places = twins(*pair)
     trained_on = places >= 0
     probabilities[trained_on] = held_out.probabilities[places[trained_on]]
-    same_patient = share_a_patient(aligned, training)
+    tainted = share_a_patient(*pair) & ~trained_on
+    for earlier in also_seen:
+        tainted |= seen(*_coded_alike(rows, earlier, model)).either
     order = [model.schema.classes.index(label) for label in rows.schema.classes]
-    return _Opinion(probabilities[:, order], trained_on, same_patient & ~trained_on)
+    return _Opinion(probabilities[:, order], trained_on, tainted)
+
+
+def _coded_alike(rows: Dataset, other: Dataset, model: Model) -> tuple[Dataset, Dataset]:
+    """On all of `other`'s columns if possible: a model's few chosen ones make false twins."""
+    try:
+        return rows.aligned_to(other.schema)[0], other
+    except InvalidInput:
+        return rows.aligned_to(model.schema)[0], other.aligned_to(model.schema)[0]

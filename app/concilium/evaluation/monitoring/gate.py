@@ -1,4 +1,4 @@
-"""The rule by which a retrained version may replace the served one without a person's say."""
+"""The rules by which a new version may replace the served one without a person's say."""
 
 from typing import Self
 
@@ -38,19 +38,31 @@ class Gate(BaseModel):
     reasons: list[str]
     against: int = Field(description="The version that was served.")
     panels: list[PairedLoss]
+    tolerance: float = Field(TRIFLE, description="A certain rise in log loss that still passes.")
+    notes: list[str] = []
 
     @classmethod
     def judge(
         cls, against: int, panels: list[PairedLoss], candidate: Metrics, objections: list[str]
     ) -> Self:
         """`candidate` is from its own report."""
-        objections = [*objections, *_worse(panels)]
         # Where the served version is weak, a model of pure noise is hardly worse in log loss.
-        if "auroc" in candidate and candidate["auroc"].low <= 0.5:
-            objections.append("It is not clearly better than chance: its AUROC may be 0.5.")
-        findings = [f"No worse on {_describe(panel)}" for panel in panels]
-        reasons = objections or [*findings, "Callers' requests stay valid."]
+        objections = [*objections, *_worse(panels), *no_better_than_chance(candidate)]
+        reasons = objections or [*map(_finding, panels), "Callers' requests stay valid."]
         return cls(passed=not objections, reasons=reasons, against=against, panels=panels)
+
+
+def no_better_than_chance(metrics: Metrics) -> list[str]:
+    """An objection, if a version's own report allows that it knows nothing."""
+    if "auroc" in metrics and metrics["auroc"].low <= 0.5:
+        return ["It is not clearly better than chance: its AUROC may be 0.5."]
+    return []
+
+
+def _finding(panel: PairedLoss) -> str:
+    if panel.difference.low > 0:
+        return f"Worse, but perhaps by less than the tolerance of {TRIFLE}, on {_describe(panel)}"
+    return f"No worse, to a tolerance of {TRIFLE}, on {_describe(panel)}"
 
 
 def _worse(panels: list[PairedLoss]) -> list[str]:

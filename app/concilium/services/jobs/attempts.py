@@ -77,14 +77,17 @@ class Workers:
 
     def beat(self, worker_id: str, beats: int) -> dict[str, int]:
         """Record this worker's count, and return the others'."""
-        others = sa.select(WorkerRow).where(WorkerRow.id != worker_id)
-        with self._database.writing() as session:
-            session.merge(WorkerRow(id=worker_id, beats=beats))
-            return {row.id: row.beats for row in session.scalars(others)}
+        own = sa.update(WorkerRow).where(WorkerRow.id == worker_id).values(beats=beats)
+        others = sa.select(WorkerRow.id, WorkerRow.beats).where(WorkerRow.id != worker_id)
+        # Outside the writers' lock, or one slow writer would silence every worker.
+        with self._database.appending() as connection:
+            if not connection.execute(own).rowcount:
+                connection.execute(sa.insert(WorkerRow).values(id=worker_id, beats=beats))
+            return dict(connection.execute(others).all())
 
     def forget(self, worker_ids: list[str]) -> None:
-        with self._database.writing() as session:
-            session.execute(sa.delete(WorkerRow).where(WorkerRow.id.in_(worker_ids)))
+        with self._database.appending() as connection:
+            connection.execute(sa.delete(WorkerRow).where(WorkerRow.id.in_(worker_ids)))
 
     def count(self) -> int:
         with self._database.reading() as session:

@@ -3,25 +3,37 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import cached_property
+from typing import NamedTuple
 
 import structlog
 from pydantic import BaseModel
+from sqlalchemy.orm import Session
 
 from concilium.diagnosis.artifact import dump_model, load_model
 from concilium.diagnosis.fitting.contest import Contestant, contest
+from concilium.diagnosis.held_out_file import dump_held_out
+from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.training import Trained, cross_validate, train
-from concilium.diagnosis.validation import validate
-from concilium.errors import ConciliumError, Unavailable
+from concilium.diagnosis.validation import report_for, validate
+from concilium.errors import ConciliumError
 from concilium.evaluation.comparison import compare
+from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.monitoring.drift import DriftReference
 from concilium.evaluation.monitoring.gate import Gate
+from concilium.evaluation.results import Report
+from concilium.reports.card import Change
 from concilium.services.container import Services
+from concilium.services.jobs.stored_version import REFITTED, StoredVersion
 from concilium.services.jobs.tasks import CompareTask, TrainTask, ValidateTask
-from concilium.services.lookups import find_job
+from concilium.services.lookups import find_job, find_version
 from concilium.services.registry.promotion import serve_if_fit
 from concilium.services.registry.publishing import Origin, add_version, version_row
+from concilium.storage.database import Outage
+from concilium.storage.rows.base import now
+from concilium.storage.rows.registry import JobRow, ValidationRow, VersionRow
 from concilium.tables.columns.compatibility import breaking_changes
 from concilium.tables.dataset import Dataset
 
@@ -35,9 +47,9 @@ def execute(services: Services, job_id: str) -> None:
     """Leave the job succeeded or failed, unless the database is away."""
     try:
         Execution(services, job_id).run()
+    except Outage:
+        raise
     except ConciliumError as error:
-        if type(error) is Unavailable:
-            raise
         services.attempts.fail(job_id, error.message)
     except MemoryError:
         services.attempts.fail(job_id, "The worker ran out of memory. Try fewer members.")
@@ -49,11 +61,18 @@ def execute(services: Services, job_id: str) -> None:
         )
 
 
+class _Made(NamedTuple):
+    model: Model
+    report: Report
+    held_out: HeldOut | None
+    reference: DriftReference
+    gate: Gate | None = None
+
+
 class Execution:
     def __init__(self, services: Services, job_id: str) -> None:
         self._services = services
         self._job = services.jobs.get(job_id)
-        self._dataset = services.datasets.load(self._job.dataset, self._job.dataset_version)
         self._name = self._job.model or ""
         self._threads = services.settings.job_threads
         self._stage, self._next_progress = "", 0.0
@@ -63,52 +82,69 @@ class Execution:
             task = find_job(session, self._job.id).task
         match self._job.kind:
             case "train":
-                self._train(TrainTask.model_validate(task))
+                self._make_version(TrainTask.model_validate(task))
             case "validate":
                 self._validate(ValidateTask.model_validate(task))
             case "compare":
                 self._compare(CompareTask.model_validate(task))
 
-    def _train(self, task: TrainTask) -> None:
-        parts = 1 if task.against is None else 2
-        trained = train(self._dataset, task.recipe, self._part(0, parts), self._threads)
-        artifact = dump_model(trained.model)
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return self._services.datasets.load(str(self._job.dataset), self._job.dataset_version)
+
+    def _make_version(self, task: TrainTask) -> None:
+        made = self._train(task) if task.source is None else self._restate(task.source, task.recipe)
+        artifact = dump_model(made.model)
         load_model(artifact)  # Nothing is stored that could not be served.
-        reference = DriftReference.of(
-            self._dataset, task.recipe.stated_shares(self._dataset.schema)
-        )
-        row = version_row(trained.model, artifact, trained.report, reference)
-        gate = None if task.against is None else self._gate(trained, task.against)
-        row.gate = gate.model_dump(mode="json") if gate else None
+        row = version_row(made.model, artifact, made.report, made.reference)
+        row.gate = made.gate.model_dump(mode="json") if made.gate else None
+        blobs = self._services.blobs
         with (
-            self._services.blobs.storing(artifact) as row.blob_id,
+            blobs.storing(artifact) as row.blob_id,
+            blobs.storing(dump_held_out(made.held_out))
+            if made.held_out
+            else nullcontext() as held_out_id,
             self._services.attempts.succeeding(self._job.id) as (session, job),
         ):
-            row.job_id, row.dataset_id, row.created_by = job.id, job.dataset_id, job.created_by
-            row.origin = Origin.of(job.dataset).model_dump(mode="json")
-            add_version(session, self._name, row)
+            row.held_out_id, row.job_id, row.created_by = held_out_id, job.id, job.created_by
+            add_version(session, self._name, row, _trace(session, row, job, task))
             job.version = row.version
-            job.note = serve_if_fit(session, row, gate) if task.promote else None
+            if task.promote:
+                job.note = serve_if_fit(session, row, job, self._services.approvals)
         self._services.files.write(artifact)
 
-    def _gate(self, trained: Trained, against: int) -> Gate:
-        served = self._services.artifacts.load(self._name, against).model
-        # The seed fixes the folds and the fits, so these are the predictions behind its report.
-        rows = self._training_set(against)
-        held_out = cross_validate(rows, served.recipe, self._part(1, 2), self._threads)
-        panels = contest(Contestant(served, held_out), Contestant(trained.model, trained.held_out))
-        breaks = breaking_changes(served.schema, trained.model.schema)
-        return Gate.judge(against, panels, trained.report.metrics, breaks)
+    def _train(self, task: TrainTask) -> _Made:
+        served = None if task.against is None else self._stored(task.against)
+        parts = 2 if served and served.needs_folds else 1
+        trained = train(self._dataset, task.recipe, self._part(0, parts), self._threads)
+        gate = _gate(served, served.held_out(self._part(1, 2)), trained) if served else None
+        return _Made(*trained, _reference(trained.model, trained.held_out), gate)
+
+    def _restate(self, number: int, recipe: Recipe) -> _Made:
+        source = self._stored(number)
+        held_out = source.held_out(self._part(0, 1))
+        model = source.model.with_prevalence(recipe.prevalence or {})
+        return _Made(model, report_for(model, held_out), held_out, _reference(model, held_out))
 
     def _validate(self, task: ValidateTask) -> None:
-        model = self._services.artifacts.load(self._name, task.version).model
-        imported = self._services.versions.get(self._name, task.version).imported
-        training = None if imported else self._training_set(task.version)
-        self._publish(validate(model, self._dataset, training))
+        version = self._stored(task.version)
+        report = validate(version.model, self._dataset, version.training_set)
+        with self._services.attempts.succeeding(self._job.id) as (session, job):
+            job.result = report.model_dump(mode="json")
+            row = find_version(session, self._name, task.version)
+            row.validation_rows.append(
+                ValidationRow(
+                    id=job.id,
+                    dataset=self._job.dataset,
+                    dataset_version=self._job.dataset_version,
+                    dataset_digest=self._dataset.digest,
+                    report=job.result,
+                    created_by=job.created_by,
+                )
+            )
 
-    def _training_set(self, number: int) -> Dataset:
-        version = self._services.versions.get(self._name, number)
-        return self._services.datasets.load(version.dataset, version.dataset_version)
+    def _stored(self, number: int) -> StoredVersion:
+        return StoredVersion(self._services, self._name, number)
 
     def _compare(self, task: CompareTask) -> None:
         seed, count = task.recipes[0].seed, len(task.recipes)
@@ -136,9 +172,44 @@ class Execution:
     def _progress(self, share: float, stage: str) -> None:
         if stage != self._stage or time.monotonic() >= self._next_progress:
             # A fit need not stop because the database is away for a moment.
-            with suppress(Unavailable):
+            with suppress(Outage):
                 self._services.attempts.advance(self._job.id, round(share, 3), stage)
             self._stage, self._next_progress = stage, time.monotonic() + PROGRESS_EVERY_SECONDS
+
+
+def _reference(model: Model, held_out: HeldOut) -> DriftReference:
+    rows, _ = held_out.dataset.aligned_to(model.schema)
+    return DriftReference.of(rows, model.recipe.stated_shares(model.schema))
+
+
+def _gate(served: StoredVersion, held_out: HeldOut, trained: Trained) -> Gate:
+    panels = contest(
+        Contestant(served.model, held_out, served.datasets[:-1]),
+        Contestant(trained.model, trained.held_out),
+    )
+    breaks = breaking_changes(served.model.schema, trained.model.schema)
+    gate = Gate.judge(served.number, panels, trained.report.metrics, breaks)
+    return gate.model_copy(update={"notes": [REFITTED] if REFITTED in held_out.notes else []})
+
+
+def _trace(session: Session, row: VersionRow, job: JobRow, task: TrainTask) -> Origin:
+    """Tie the row to the datasets that it has learned from, and say how it came to be."""
+    if task.source is None:
+        assert job.dataset
+        row.dataset_id = job.dataset_id
+        return Origin.of(job.dataset, job.created_by)
+    # Found again, since a copy must not outlive a version that was deleted meanwhile.
+    source = find_version(session, str(job.model), task.source)
+    row.dataset_id, row.calibration_ids = source.dataset_id, source.calibration_ids
+    about = {"kind": "restated", "model": source.model, "version": source.version}
+    if task.purpose == "recalibrate" and job.dataset:
+        row.calibration_ids = [*source.calibration_ids, job.dataset.id]
+        about |= {
+            "kind": "recalibrated",
+            "dataset": job.dataset.name,
+            "dataset_version": job.dataset.version,
+        }
+    return Origin(**source.origin).then(Change(**about, at=now(), by=job.created_by))
 
 
 def _labels(recipes: list[Recipe]) -> list[str]:

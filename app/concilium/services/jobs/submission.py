@@ -1,7 +1,7 @@
 """Asking for work, following it, and calling it off."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import AliasPath, BaseModel, Field
@@ -15,7 +15,9 @@ from concilium.services.jobs.tasks import (
     ComparisonRequest,
     DatasetChoice,
     JobKind,
+    Making,
     PrevalenceRequest,
+    RecalibrationRequest,
     RetrainRequest,
     TrainRequest,
     TrainTask,
@@ -23,20 +25,21 @@ from concilium.services.jobs.tasks import (
 )
 from concilium.services.lookups import (
     UNFINISHED,
+    datasets_seen,
     find_dataset,
     find_job,
-    find_model,
     find_version,
     training_set,
 )
 from concilium.services.parsing import parse
 from concilium.services.records.actions import record_action
+from concilium.services.registry.expectations import ANY_STATE, Expected
 from concilium.services.registry.promotion import require_bound
 from concilium.services.shapes import Name, Paging, View, check_name
 from concilium.storage.database import Database
 from concilium.storage.queue import JobQueue
 from concilium.storage.rows.base import now
-from concilium.storage.rows.registry import DatasetRow, JobRow
+from concilium.storage.rows.registry import DatasetRow, JobRow, ModelRow
 from concilium.tables.schema import Schema
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -45,9 +48,20 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 class Job(View):
     id: str
     kind: JobKind
+    purpose: Making | JobKind = Field(description="For the kind `train`, how it makes a version.")
     model: str | None
-    dataset: str = Field(validation_alias=AliasPath("dataset", "name"))
-    dataset_version: int = Field(validation_alias=AliasPath("dataset", "version"))
+    source: int | None = Field(
+        None,
+        validation_alias=AliasPath("task", "source"),
+        description="The version that it restates or recalibrates.",
+    )
+    recipes: list[dict[str, Any]] = Field(description="Each with its method and parameters.")
+    dataset: str | None = Field(
+        None,
+        validation_alias=AliasPath("dataset", "name"),
+        description="Null when an imported version is restated.",
+    )
+    dataset_version: int | None = Field(None, validation_alias=AliasPath("dataset", "version"))
     status: Status
     progress: float = Field(description="From 0 to 1.")
     stage: str | None
@@ -74,31 +88,78 @@ class Jobs:
         self._database = database
         self._queue = queue
 
-    def train(self, name: str, asked: TrainRequest, actor: Actor) -> Job:
+    def train(
+        self, name: str, asked: TrainRequest, actor: Actor, expected: Expected = ANY_STATE
+    ) -> Job:
         check_name(name)
         with self._database.writing() as session:
-            dataset = find_dataset(session, asked.dataset, asked.dataset_version)
-            return self._train(
-                session, name, dataset, TrainTask(recipe=asked.recipe, promote=asked.promote), actor
+            expected.require(
+                session, session.get(ModelRow, name) or ModelRow(name=name, promotions=[])
             )
+            dataset = find_dataset(session, asked.dataset, asked.dataset_version)
+            task = TrainTask(recipe=asked.recipe, promote=asked.promote)
+            schema = Schema.model_validate(dataset.schema)
+            task.recipe.check_new(schema)
+            # Which features a model will have is known only if the recipe does not choose them.
+            if task.promote and not (task.recipe.features or task.recipe.max_tests):
+                require_bound(session, name, dataset.schema)
+            return self._make_version(session, name, dataset, task, actor)
 
-    def retrain(self, name: str, asked: RetrainRequest, actor: Actor) -> Job:
+    def retrain(
+        self, name: str, asked: RetrainRequest, actor: Actor, expected: Expected = ANY_STATE
+    ) -> Job:
         """The served version's recipe, on the newest version of its dataset."""
         with self._database.writing() as session:
-            if find_model(session, name).served_version is None:
+            if expected.model(session, name).served_version is None:
                 raise Conflict(f"Model '{name}' has no served version whose recipe to reuse.")
             served = find_version(session, name)
             dataset = find_dataset(session, training_set(served).name)
-            task = TrainTask(recipe=served.recipe, promote=asked.promote, against=served.version)
-            return self._train(session, name, dataset, task, actor)
+            task = TrainTask(
+                purpose="retrain",
+                recipe=served.recipe,
+                promote=asked.promote,
+                against=served.version,
+            )
+            task.recipe.check(Schema.model_validate(dataset.schema))
+            return self._make_version(session, name, dataset, task, actor)
 
-    def restate(self, name: str, version: int, asked: PrevalenceRequest, actor: Actor) -> Job:
-        """The same rows, recipe and seed, and so the same members, at another prevalence."""
+    def restate(
+        self,
+        name: str,
+        version: int,
+        asked: PrevalenceRequest,
+        actor: Actor,
+        expected: Expected = ANY_STATE,
+    ) -> Job:
+        """The very same members, at another prevalence."""
         with self._database.writing() as session:
+            expected.model(session, name)
             source = find_version(session, name, version)
             recipe = parse(Recipe, source.recipe | {"prevalence": asked.prevalence})
-            task = TrainTask(recipe=recipe, promote=asked.promote)
-            return self._train(session, name, training_set(source), task, actor)
+            recipe.stated_shares(Schema.model_validate(source.schema))
+            task = TrainTask(
+                purpose="restate", recipe=recipe, promote=asked.promote, source=version
+            )
+            *_, reported_on = None, *datasets_seen(session, source)
+            return self._make_version(session, name, reported_on, task, actor)
+
+    def recalibrate(
+        self,
+        name: str,
+        version: int,
+        asked: RecalibrationRequest,
+        actor: Actor,
+        expected: Expected = ANY_STATE,
+    ) -> Job:
+        """The very same members, with probabilities, sets and threshold fitted to local rows."""
+        with self._database.writing() as session:
+            expected.model(session, name)
+            recipe = find_version(session, name, version).recipe | {"prevalence": None}
+            task = TrainTask(
+                purpose="recalibrate", recipe=recipe, promote=asked.promote, source=version
+            )
+            dataset = find_dataset(session, str(asked.dataset), asked.dataset_version)
+            return self._make_version(session, name, dataset, task, actor)
 
     def validate(self, name: str, version: int, choice: DatasetChoice, actor: Actor) -> Job:
         with self._database.writing() as session:
@@ -111,7 +172,7 @@ class Jobs:
         with self._database.writing() as session:
             dataset = find_dataset(session, asked.dataset, asked.dataset_version)
             for recipe in asked.recipes:
-                recipe.check(Schema.model_validate(dataset.schema))
+                recipe.check_new(Schema.model_validate(dataset.schema))
             row = JobRow(kind="compare", dataset=dataset)
             return self._submit(session, row, CompareTask(recipes=asked.recipes), actor)
 
@@ -120,9 +181,12 @@ class Jobs:
             return Job.model_validate(find_job(session, job_id))
 
     def search(self, search: JobSearch) -> list[Job]:
+        """A search by model leaves out the jobs of a retired model that had its name."""
         equal = search.model_dump(exclude=set(Paging.model_fields), exclude_none=True)
         query = sa.select(JobRow).filter_by(**equal)
         with self._database.reading() as session:
+            if search.model and (model := session.get(ModelRow, search.model)) and model.retired_at:
+                query = query.where(JobRow.created_at > model.retired_at)
             return [Job.model_validate(row) for row in session.scalars(search.of(query, JobRow.id))]
 
     def counts(self) -> dict[str, int]:
@@ -141,12 +205,9 @@ class Jobs:
                 raise Conflict(f"The job has already {row.status}.")
             return Job.model_validate(row)
 
-    def _train(
-        self, session: Session, name: str, dataset: DatasetRow, task: TrainTask, actor: Actor
+    def _make_version(
+        self, session: Session, name: str, dataset: DatasetRow | None, task: TrainTask, actor: Actor
     ) -> Job:
-        task.recipe.check(Schema.model_validate(dataset.schema))
-        if task.promote and task.against is None:
-            require_bound(session, name, dataset.schema)
         return self._submit(session, JobRow(kind="train", model=name, dataset=dataset), task, actor)
 
     def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: Actor) -> Job:
@@ -154,6 +215,7 @@ class Jobs:
         session.add(row)
         session.flush()
         self._queue.enqueue(session, row.id)
-        subject = row.model or row.dataset.name
-        record_action(session, actor, f"job.{row.kind}", subject, job=row.id)
-        return Job.model_validate(row)
+        job = Job.model_validate(row)
+        subject = str(job.model or job.dataset)
+        record_action(session, actor, f"job.{job.kind}", subject, job=job.id, purpose=job.purpose)
+        return job

@@ -1,13 +1,15 @@
 """What callers may ask a worker for, and the form in which a job stores it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.services.shapes import Name, RequestBody, VersionNumber
 
 JobKind = Literal["train", "validate", "compare"]
+Making = Literal["train", "retrain", "restate", "recalibrate"]
+"""The ways in which a job of the kind `train` makes a version."""
 
 
 class DatasetChoice(RequestBody):
@@ -16,7 +18,9 @@ class DatasetChoice(RequestBody):
 
 
 class RetrainRequest(RequestBody):
-    promote: bool = Field(False, description="Serve the new version as soon as it is stored.")
+    promote: bool = Field(
+        False, description="Serve the new version as soon as it is stored, unless it is held back."
+    )
 
 
 class TrainRequest(Recipe, RetrainRequest, DatasetChoice):
@@ -31,6 +35,22 @@ class PrevalenceRequest(RetrainRequest):
     )
 
 
+class RecalibrationRequest(RetrainRequest):
+    """Give `dataset`, or ask for `confirmed_cases`."""
+
+    dataset: Name | None = Field(None, examples=["liver"])
+    dataset_version: VersionNumber | None = Field(None, description="By default, the newest.")
+    confirmed_cases: bool = Field(
+        False, description="Store the model's confirmed cases as a dataset, and use that."
+    )
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if self.confirmed_cases == bool(self.dataset):
+            raise ValueError("give either dataset or confirmed_cases")
+        return self
+
+
 class ComparisonRequest(DatasetChoice):
     recipes: list[Recipe] = Field(
         min_length=2,
@@ -41,8 +61,10 @@ class ComparisonRequest(DatasetChoice):
 
 
 class TrainTask(BaseModel):
+    purpose: Making = "train"
     recipe: Recipe
     promote: bool
+    source: int | None = None  # The version that is restated or recalibrated.
     against: int | None = None  # For a retraining, the served version that it must match.
 
 

@@ -17,6 +17,7 @@ from concilium.storage.rows.registry import BlobPartRow, DatasetRow, VersionRow
 PART_BYTES = 512 * 1024
 # Longer than any write takes, and than hosts' clocks differ.
 ABANDONED_AFTER = timedelta(hours=1)
+_NAMERS = (DatasetRow.blob_id, VersionRow.blob_id, VersionRow.held_out_id)
 
 
 class Blobs:
@@ -51,13 +52,10 @@ class Blobs:
         self._delete_unnamed(BlobPartRow.blob_id < first_id_at(now() - ABANDONED_AFTER))
 
     def _delete_unnamed(self, among: sa.ColumnElement[bool]) -> None:
-        named = [sa.exists().where(row.blob_id == BlobPartRow.blob_id) for row in _OWNERS]
+        named = [sa.exists().where(column == BlobPartRow.blob_id) for column in _NAMERS]
         unnamed = sa.select(BlobPartRow.blob_id, BlobPartRow.position).where(among, ~sa.or_(*named))
         with self._database.reading() as session:
             parts = session.execute(unnamed).mappings().all()
         for part in parts:
             with self._database.appending() as connection:
                 connection.execute(sa.delete(BlobPartRow).filter_by(**part))
-
-
-_OWNERS: tuple[type[DatasetRow | VersionRow], ...] = (DatasetRow, VersionRow)
