@@ -107,9 +107,22 @@ def test_external_validation_leaves_out_the_training_rows(model, clinic):
         validate(model, training, training)
 
 
+def test_external_validation_leaves_out_later_visits_of_training_patients(model, clinic):
+    training = replace(clinic(600), patients=np.arange(600).astype(str))
+    later = replace(clinic(200, 5), patients=np.char.add(np.arange(550, 750).astype(str), " "))
+    report = validate(model, later, training)
+    assert report.metrics == validate(model, later.take(np.arange(50, 200)), training).metrics
+    assert (report.design.rows, report.design.overlap, report.design.returning) == (150, 50, 50)
+    assert "150 patients of a separate dataset, leaving out 50 other visits" in report.summary[0]
+    assert validate(model, later, None, [training]).metrics == report.metrics
+
+
+def test_patients_are_claimed_only_where_every_row_names_one(model, clinic):
+    partly = replace(clinic(91, 5), patients=np.array(["P1", *[""] * 90], dtype=object))
+    assert "91 rows of" in validate(model, partly, clinic(600)).summary[0]
+
+
 def test_external_validation_says_what_it_cannot_rule_out(model, clinic):
-    training, fresh = (replace(d, patients=d.y.astype(str)) for d in (clinic(600), clinic(50, 5)))
-    assert "2 patient ids occur" in validate(model, fresh, training).notes[0]
-    unchecked = validate(model, fresh, None)
+    unchecked = validate(model, clinic(50, 5), None)
     assert unchecked.design.overlap is None
     assert "not known" in unchecked.notes[0]

@@ -48,13 +48,16 @@ def test_any_classes_give_a_sound_report(counts, skill, external):
 def test_a_sound_model_gets_a_plain_summary_and_no_warning():
     report = build_report(complete())
     assert report.warnings == []
-    tested, good, flag, against, beware = report.summary
+    tested, good, flag, elsewhere, score, against, fair = report.summary
     assert "300 rows" in tested
     assert "always answering “a” would be right for 60%" in good
     assert "does worst on “b”" in good
     assert "rows with “b”" in flag
-    assert "are better than those of a plain logistic model" in against
-    assert "another site" in beware
+    assert "are better than those of a penalised logistic model" in against
+    assert "another site" in elsewhere
+    assert "not compared" in score
+    assert "no clear gap" in fair
+    assert [found.answer for found in report.verdicts] == ["untested", "untested", "yes", "yes"]
 
 
 def test_flags_and_sets_are_counted_by_class():

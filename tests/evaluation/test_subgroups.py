@@ -4,8 +4,9 @@ from sklearn.metrics import roc_auc_score
 
 from concilium.errors import InvalidInput
 from concilium.evaluation.report.building import build_report
-from concilium.evaluation.report.subgroups import demographic_features, split
-from concilium.tables.schema import Feature, Schema
+from concilium.evaluation.report.demographics import demographic
+from concilium.evaluation.report.subgroups import split
+from concilium.tables.schema import Feature
 from tests.evaluation.samples import held_out
 
 
@@ -24,7 +25,7 @@ def sizes(name, values, **described):
 )
 def test_demographic_features_are_found_by_name(names, expected):
     features = [Feature(name=name, type="number") for name in names]
-    assert demographic_features(Schema(target="y", classes=[], features=features)) == expected
+    assert demographic(features) == expected
 
 
 def test_values_are_split_into_groups_that_hold_each_row_once():

@@ -8,11 +8,12 @@ import numpy as np
 from concilium.arrays import NamedArrays
 from concilium.diagnosis.sealed import seal, unsealed
 from concilium.errors import DamagedArtifact
-from concilium.evaluation.held_out import HeldOut
+from concilium.evaluation.held_out import HeldOut, Ladder, Withheld
+from concilium.evaluation.results import Effect
 from concilium.tables.dataset import Dataset
 from concilium.tables.schema import Schema
 
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (HeldOut,)}
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (HeldOut, Ladder, Withheld)}
 
 
 def dump_held_out(held_out: HeldOut) -> bytes:
@@ -41,6 +42,8 @@ def _describe(value: Any, arrays: NamedArrays) -> Any:
         return {"array": name}
     if isinstance(value, list):
         return {"list": [_describe(item, arrays) for item in value]}
+    if isinstance(value, Effect):
+        return {"effect": value.model_dump(mode="json")}
     if type(value) in _KINDS.values():
         names = [field.name for field in fields(value) if field.name != "dataset"]
         described = {name: _describe(getattr(value, name), arrays) for name in names}
@@ -53,6 +56,8 @@ def _restore(described: dict[str, Any], arrays: NamedArrays, dataset: Dataset) -
         return arrays[described["array"]].copy()  # Kernels are compiled for writable arrays.
     if "list" in described:
         return [_restore(item, arrays, dataset) for item in described["list"]]
+    if "effect" in described:
+        return Effect.model_validate(described["effect"])
     if "plain" in described:
         return described["plain"]
     values = {name: _restore(part, arrays, dataset) for name, part in described["fields"].items()}

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 from concilium import ensembles
 from concilium.ensembles import parameters
 from concilium.ensembles.council.parameters import CouncilParameters
+from concilium.ensembles.logistic_parameters import LogisticParameters
 from concilium.errors import InvalidInput
 
 APPLIES_WHEN: dict[str, tuple[str, str | None]] = {
@@ -60,6 +61,7 @@ def _params(estimator: str, declared: Any) -> type[Params]:
 
 METHODS: dict[str, type[Params]] = {
     "auto": _params("CouncilClassifier", CouncilParameters),
+    "logistic": _params("Logistic", LogisticParameters),
     "bagging": _params("Bagging", parameters.BaggingParameters),
     "adaboost": _params("AdaBoost", parameters.AdaBoostParameters),
     "arc_x4": _params("ArcX4", parameters.ArcX4Parameters),

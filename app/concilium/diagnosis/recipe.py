@@ -1,18 +1,18 @@
 """Everything that a user chooses about a model. With a dataset, it determines the model."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from concilium.diagnosis.methods import APPLIES_WHEN, DEFAULT_METHOD, METHODS, Params
 from concilium.errors import InvalidInput
+from concilium.evaluation.results import DesignName
 from concilium.tables.columns.spelling import listing
 from concilium.tables.schema import Schema, ShortText
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Cost = Annotated[float, Field(ge=1e-9, le=1e12)]
-DesignName = Literal["site", "time", "random"]
 
 # Room for shares rounded by hand, such as three times 0.33.
 _ROUNDING = 0.0101

@@ -1,7 +1,8 @@
 """What a model said about rows that it had not seen, gathered for a report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,34 +18,75 @@ from concilium.evaluation.report.building import build_report
 from concilium.evaluation.results import Report
 from concilium.evaluation.statistics.diversity import diversity
 from concilium.tables.dataset import Dataset
-from concilium.tables.identity import patients_of, share_a_patient, twins
+from concilium.tables.identity import patients_of, seen
+from concilium.tables.schema import Schema
 
 _ROWS_FOR_DIVERSITY = 1000
 
 
-def validate(model: Model, external: Dataset, training: Dataset | None) -> Report:
-    """The model's report on another dataset, without the rows that `training` holds too."""
-    unseen, notices = external.aligned_to(model.schema)
-    notes, overlap = [notice.message for notice in notices], None
+class Unseen(NamedTuple):
+    """The rows of a dataset that can test a model, coded for it."""
+
+    dataset: Dataset
+    about: dict[str, Any]
+    """The fields of a `HeldOut` that say which rows they are, and which were left out."""
+
+
+def validate(
+    model: Model, external: Dataset, training: Dataset | None, also_seen: Sequence[Dataset] = ()
+) -> Report:
+    """The model's report on another dataset, without the rows and patients that it has seen.
+
+    `also_seen` are the datasets that it was recalibrated on.
+    """
+    unseen = unseen_rows(model, external, training, also_seen)
+    return report_on(replace(hold_out(model, unseen.dataset), **unseen.about), model.recipe)
+
+
+def unseen_rows(
+    model: Model, external: Dataset, training: Dataset | None, also_seen: Sequence[Dataset]
+) -> Unseen:
+    """Refuses a dataset that has none."""
+    aligned, notices = external.aligned_to(model.schema)
+    notes = [notice.message for notice in notices]
     if training is None:
         notes.append(
             "The training rows are not at hand, so whether these rows overlap them is not known."
         )
-    else:
-        aligned, unseen = unseen, _without(unseen, training)
-        overlap = len(aligned.y) - len(unseen.y)
-        if training.coarse and not (patients_of(aligned) and patients_of(training)):
+    same, known = np.zeros((2, len(aligned.y)), dtype=bool)
+    for earlier in [*also_seen] if training is None else [training, *also_seen]:
+        ours, theirs = _on_common_features(external, earlier, model.schema)
+        met = seen(ours, theirs)
+        same, known = same | met.row, known | met.either
+        if theirs.coarse and not (patients_of(ours) and patients_of(theirs)):
             notes.append(
                 "Many patients have the same values, so without patient ids a partial overlap "
                 "with the training rows cannot be seen."
             )
-        if shared := patients_of(unseen) & patients_of(training):
-            notes.append(
-                f"{len(shared):,} patient ids occur in the training set too. If they are the same "
-                "people, the figures flatter the model."
-            )
-    held_out = replace(hold_out(model, unseen), notes=notes, overlap=overlap)
-    return build_report(held_out, model.recipe.seed, model.recipe.subgroups)
+    if known.all():
+        raise InvalidInput(
+            "Every row of this dataset is in the model's training set, or is of a patient who is, "
+            "so none can test it. If two hospitals number their patients alike, register this "
+            "one's with a prefix.",
+            field="dataset",
+        )
+    about = {
+        "rows": np.flatnonzero(~known),
+        "notes": list(dict.fromkeys(notes)),
+        "overlap": int(known.sum()) if training or known.any() else None,
+        "returning": int((known & ~same).sum()),
+    }
+    return Unseen(aligned.take(~known), about)
+
+
+def _on_common_features(
+    external: Dataset, earlier: Dataset, fallback: Schema
+) -> tuple[Dataset, Dataset]:
+    """On all the earlier features if possible: a model's few tests may be equal by chance."""
+    try:
+        return external.aligned_to(earlier.schema)[0], earlier
+    except InvalidInput:
+        return external.aligned_to(fallback)[0], earlier.aligned_to(fallback)[0]
 
 
 def hold_out(model: Model, dataset: Dataset) -> HeldOut:
@@ -61,23 +103,40 @@ def hold_out(model: Model, dataset: Dataset) -> HeldOut:
 
 def report_for(model: Model, held_out: HeldOut) -> Report:
     """The report of a trained model, or of its `with_prevalence`, from `Trained.held_out`."""
-    recipe, schema = model.recipe, model.schema
-    if shares := recipe.stated_shares(schema):
-        assert held_out.sets is not None
-        served, sets, flags = model.decider.restate_decisions(
-            Decisions(held_out.probabilities, held_out.sets, held_out.flags)
-        )
-        held_out = replace(
-            held_out,
-            probabilities=served,
-            sets=sets,
-            flags=flags,
-            baseline=None
-            if held_out.baseline is None
-            else model.decider.restate(held_out.baseline),
-            prevalence=dict(zip(schema.classes, shares, strict=True)),
-        )
-    return build_report(held_out, recipe.seed, recipe.subgroups)
+    return report_on(_restated(model, held_out), model.recipe)
+
+
+def report_on(held_out: HeldOut, recipe: Recipe) -> Report:
+    """With the recipe's subgroups and scores."""
+    return build_report(held_out, recipe.seed, recipe.subgroups, recipe.scores)
+
+
+def _restated(model: Model, held_out: HeldOut) -> HeldOut:
+    """Every probability, at the prevalence that the recipe states."""
+    shares, decider = model.recipe.stated_shares(model.schema), model.decider
+    if shares is None:
+        return held_out
+
+    def decided(answers: Any) -> dict[str, Any]:
+        decisions = Decisions(answers.probabilities, answers.sets, answers.flags)
+        return decider.restate_decisions(decisions)._asdict()
+
+    others: dict[str, Any] = {
+        name: decider.restate(other)
+        for name in ("baseline", "original")
+        if (other := getattr(held_out, name)) is not None
+    }
+    if ladder := held_out.ladder:
+        steps = np.array([decider.restate(step) for step in ladder.probabilities])
+        others["ladder"] = replace(ladder, probabilities=steps)
+    return replace(
+        held_out,
+        **decided(held_out),
+        **others,
+        prevalence=dict(zip(model.schema.classes, shares, strict=True)),
+        withheld=[replace(step, **decided(step)) for step in held_out.withheld],
+        apart=held_out.apart and _restated(model, held_out.apart),
+    )
 
 
 def as_held_out(
@@ -98,19 +157,3 @@ def member_diversity(voter: Voter, dataset: Dataset) -> dict[str, float | None]:
     chunks = np.array_split(dataset.X[rows], len(rows) // 100 + 1)
     votes = np.concatenate([voter.vote(X).members.argmax(axis=2) for X in chunks])
     return diversity(votes == dataset.y[rows, None])
-
-
-def _without(dataset: Dataset, training: Dataset) -> Dataset:
-    places = twins(dataset, training)
-    seen = places >= 0
-    if training.coarse:
-        # Equal values prove nothing here. It takes the patient's id, or the whole table again.
-        repeats_it = np.array_equal(dataset.y[seen], training.y[places[seen]])
-        if not repeats_it or seen.sum() < min(len(dataset.y), len(training.y)):
-            seen = share_a_patient(dataset, training)
-    if seen.all():
-        raise InvalidInput(
-            "Every row of this dataset is in the model's training set, so none can test it.",
-            field="dataset",
-        )
-    return dataset.take(~seen)

@@ -7,4 +7,5 @@ from .boosting import MultiBoost as MultiBoost
 from .boosting import MWBoost as MWBoost
 from .council.estimator import CouncilClassifier as CouncilClassifier
 from .f_bagging import FBagging as FBagging
+from .logistic import Logistic as Logistic
 from .logitboost import LogitBoost as LogitBoost

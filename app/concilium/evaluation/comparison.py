@@ -14,6 +14,8 @@ from concilium.evaluation.statistics.bootstrap import Bootstrap, Figure, differe
 from concilium.evaluation.statistics.metrics import allow_for_shared_training, measure
 from concilium.tables.dataset import Dataset
 
+_ROUNDING = 0.011  # Room for probabilities that were saved with two decimals.
+
 
 def compare(
     dataset: Dataset,
@@ -24,9 +26,9 @@ def compare(
     """Each entry against the first. Give `folds` for out-of-fold probabilities."""
     if len(probabilities) < 2:
         raise InvalidInput("A comparison needs two models or more.")
+    probabilities = {name: np.asarray(given, np.float64) for name, given in probabilities.items()}
     for name, given in probabilities.items():
-        if given.shape != (len(dataset.y), len(dataset.schema.classes)):
-            raise InvalidInput(f"{name!r} needs a probability for every row and class.")
+        _require_probabilities(name, given, dataset)
     sample = Bootstrap.of(dataset.y, dataset.groups, seed, folds)
     first, *others = probabilities
     sample = allow_for_shared_training(sample, probabilities[first])
@@ -40,6 +42,19 @@ def compare(
         patients=len(np.unique(dataset.groups)),
         entries=entries,
     )
+
+
+def _require_probabilities(name: str, given: Floats, dataset: Dataset) -> None:
+    if np.shape(given) != (len(dataset.y), len(dataset.schema.classes)):
+        raise InvalidInput(f"{name!r} needs a probability for every row and class.")
+    if not (
+        ((given >= 0) & (given <= 1)).all() and np.allclose(given.sum(axis=1), 1, atol=_ROUNDING)
+    ):
+        raise InvalidInput(
+            f"{name!r} holds values that are not probabilities: each must be from 0 to 1, and each "
+            "row must add up to 1. To compare with a score on another scale, name its column in "
+            "the recipe's `scores`."
+        )
 
 
 def _entry(name: str, figures: dict[str, Figure], reference: dict[str, Figure]) -> Entry:

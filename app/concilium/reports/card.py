@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from concilium.diagnosis.recipe import Recipe
+from concilium.evaluation.report.wording import number_range
 from concilium.evaluation.results import Caution, Design, Metrics, Report
 from concilium.tables.schema import Notice, Schema
 
@@ -106,7 +107,7 @@ class Change(BaseModel):
 class Validation(BaseModel):
     """A version's test on another dataset, in brief."""
 
-    job: str | None = Field(None, description="It has the whole report; none after an import")
+    job: str | None = Field(None, description="It names the whole report")
     dataset: str
     dataset_version: int
     at: datetime
@@ -119,6 +120,24 @@ class Validation(BaseModel):
     def of(cls, report: Report, **about: Any) -> Self:
         """`about` holds the fields that a report does not know."""
         return cls(design=report.design, metrics=report.metrics, warnings=report.warnings, **about)
+
+    @property
+    def sentence(self) -> str:
+        """Its leading figures in words."""
+        labels = {
+            "auroc": "AUROC",
+            "calibration_slope": "calibration slope",
+            "log_loss": "log loss",
+        }
+        figures = (
+            f"{label} {number_range(self.metrics[name])}"
+            for name, label in labels.items()
+            if name in self.metrics
+        )
+        return (
+            f"On {self.design.rows:,} rows of {self.dataset}, version {self.dataset_version}, "
+            f"tested on {self.at.date()}: {', '.join(figures)}."
+        )
 
 
 class VersionFacts(BaseModel):

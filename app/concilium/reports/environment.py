@@ -4,7 +4,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markupsafe import Markup
 
 from concilium.evaluation.report import wording
-from concilium.evaluation.report.subgroups import demographic_features
+from concilium.evaluation.report.demographics import demographic
 from concilium.reports import plots
 from concilium.reports.card import CardText
 
@@ -27,7 +27,10 @@ def make_environment(*loaders: BaseLoader) -> Environment:
         with_code=_with_code,
     )
     environment.globals.update(
-        plots=plots, card_fields=CardText.model_fields, demographic_features=demographic_features
+        plots=plots,
+        describe_gap=wording.describe_gap,
+        card_fields=CardText.model_fields,
+        demographic=demographic,
     )
     return environment
 

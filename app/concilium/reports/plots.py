@@ -1,10 +1,19 @@
 """Where things go in a chart. The `plot` macro draws it, and the stylesheet dresses it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from concilium.evaluation.results import CalibrationBin, ClassReport, DecisionCurve, Estimate
+from concilium.evaluation.results import (
+    CalibrationBin,
+    ClassReport,
+    DecisionCurve,
+    Effect,
+    Estimate,
+    FewerTests,
+    Metrics,
+    Spread,
+)
 
 Points = Sequence[tuple[float, float]]
 
@@ -28,6 +37,22 @@ class Axis:
 
     def share(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)
+
+
+@dataclass(frozen=True)
+class LogAxis(Axis):
+    form: str = "g"
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
+        steps = (1, 2, 5) if self.high / self.low <= 100 else (1,)
+        places = [step * 10.0**power for power in powers for step in steps]
+        inside = [at for at in places if self.low <= at <= self.high]
+        return [(at, format(at, self.form)) for at in inside[:: len(inside) // 8 + 1]]
+
+    def share(self, value: float) -> float:
+        return math.log(value / self.low) / math.log(self.high / self.low)
 
 
 @dataclass(frozen=True)
@@ -76,6 +101,45 @@ def along(value: float, low: float = 0, high: float = 1) -> str:
     return f"{min(max(share, 0), 1):.1%}"
 
 
+def logarithm(ratio: Estimate, base: float) -> Estimate:
+    """Of each end. A ratio of zero lands far off any scale."""
+    return Estimate(**{end: math.log(max(value, 1e-9), base) for end, value in ratio})
+
+
+def of_each(spreads: Mapping[str, Spread], part: str) -> Metrics:
+    """One line of a forest plot: every metric's `mean`, or its `new_site`."""
+    return {metric: getattr(spread, part) for metric, spread in spreads.items()}
+
+
+def by_tests(fewer: FewerTests) -> Plot:
+    """Log loss, from the class rates' down to the lowest reached."""
+    marks = [(float(count.tests), count.metrics["log_loss"]) for count in fewer.counts]
+    every, no_tests = marks[-1][0], marks[-1][1].value + fewer.gain
+    lines = [
+        Line("Logistic", [(x, y.value) for x, y in marks]),
+        Line("No tests", [(1, no_tests), (every, no_tests)], "guide"),
+    ]
+    low, high = (
+        min(no_tests, *(y.low for _, y in marks)),
+        max(no_tests, *(y.high for _, y in marks)),
+    )
+    axes = LogAxis("Tests", 1, every), Axis("Log loss", 0.95 * low, 1.05 * high, "g")
+    return Plot("Performance by number of tests", *axes, lines, marks=marks)
+
+
+def odds(effect: Effect) -> Plot:
+    """A number's curve in a logistic model."""
+    band = [(float(point.at), point.ratio) for point in effect.curve]
+    first, last = band[0][0], band[-1][0]
+    lines = [
+        Line("Model", [(x, y.value) for x, y in band]),
+        Line("No effect", [(first, 1), (last, 1)], "guide"),
+    ]
+    low, high = min(0.5, *(y.low for _, y in band)), max(2, *(y.high for _, y in band))
+    axes = Axis("Value", first, last, "g"), LogAxis("Odds ratio", low, high)
+    return Plot(effect.feature, *axes, lines, band=band)
+
+
 def roc(found: ClassReport) -> Plot:
     lines = [Line("Model", found.roc), Line("Chance", DIAGONAL, "guide")]
     return Plot(
@@ -96,13 +160,13 @@ def calibration(bins: Sequence[CalibrationBin], title: str = "Calibration") -> P
     return Plot(title, *axes, lines, marks=marks)
 
 
-def decision(curve: DecisionCurve) -> Plot:
+def decision(curve: DecisionCurve, rival: str = "Logistic") -> Plot:
     def line(label: str, benefits: Iterable[float], kind: str) -> Line:
         return Line(label, list(zip(curve.thresholds, benefits, strict=True)), kind)
 
     lines = [
         line("Model", (benefit.value for benefit in curve.model), "main"),
-        *([line("Logistic", curve.baseline, "second")] if curve.baseline else []),
+        *([line(rival, curve.baseline, "second")] if curve.baseline else []),
         line("Act on all", curve.treat_all, "third"),
         line("On none", (0 for _ in curve.thresholds), "guide"),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from concilium.evaluation.report.wording import (
+    describe_gap,
     number_range,
     percent,
     percent_range,
@@ -11,12 +12,26 @@ from concilium.evaluation.report.wording import (
 )
 from concilium.evaluation.results import Caution, Report
 
-FEW_ROWS = 20
+FEW_EVENTS = 20
 DOMINANT_SHARE = 0.5
 DOMINANT_LEAD = 3
 NEAR_PERFECT = 0.995
 SOUND_SLOPES = (0.8, 1.25)
 SOUND_SHARE_RATIO = 1.2
+# The warning that a verdict of "no" raises, by its topic.
+FOR_VERDICTS = {
+    "transport": "worse_than_random_folds",
+    "recalibration": "worse_than_original",
+    "scores": "worse_than_score",
+    "gaps": "under_covered_with_gaps",
+    "sample_size": "too_few_patients",
+}
+FOR_GAPS = {
+    "flag_sensitivity": "unequal_sensitivity",
+    "observed_to_expected": "unequal_calibration",
+    "calibration_slope": "unequal_calibration",
+    "coverage": "unequal_coverage",
+}
 
 Found = Iterator[Caution]
 
@@ -26,11 +41,12 @@ def cautions(report: Report, uncalibrated: Sequence[str]) -> list[Caution]:
     found = [*_overlap(report)]
     if area and area.low > 0.5:
         found += [*_leaks(report), *_classes(report), *_missed(report)]
-        found += [*_slope(report), *_subgroups(report)]
+        found += [*_slope(report), *_gaps(report), *_subgroups(report)]
     else:
         # The finer checks would only describe noise.
         found += [*_chance(report), *_classes(report)]
-    return [*found, *_shares(report), *_sets(report, uncalibrated), *_logistic(report)]
+    found += [*_verdicts(report), *_shares(report), *_sites(report)]
+    return [*found, *_sets(report, uncalibrated), *_logistic(report)]
 
 
 def _caution(code: str, message: str) -> Caution:
@@ -43,8 +59,8 @@ def _overlap(report: Report) -> Found:
         yield _caution(
             "overlap",
             f"{design.overlap:,} of the dataset's {design.rows + design.overlap:,} rows are in the "
-            "training set too. They are left out of every figure, but the rest may not be an "
-            "independent test.",
+            "training set too, or are of its patients. They are left out of every figure, but the "
+            "rest may not be an independent test.",
         )
 
 
@@ -89,11 +105,11 @@ def _classes(report: Report) -> Found:
         yield _caution(
             "absent_class", f"No row has the class {quoted(names, 'or')}, so it went untested."
         )
-    if names := [found.name for found in report.classes if 0 < found.rows < FEW_ROWS]:
+    if names := [found.name for found in report.classes if 0 < (found.patients or 0) < FEW_EVENTS]:
         yield _caution(
             "small_class",
-            f"The figures for {quoted(names)} rest on fewer than {FEW_ROWS} rows a class, and "
-            "are rough.",
+            f"The figures for {quoted(names)} rest on fewer than {FEW_EVENTS} "
+            f"{report.design.units} a class, and are rough.",
         )
 
 
@@ -147,6 +163,31 @@ def _subgroups(report: Report) -> Found:
                 )
 
 
+def _gaps(report: Report) -> Found:
+    for gap in report.gaps:
+        yield _caution(FOR_GAPS[gap.metric], describe_gap(gap, report.event_classes))
+
+
+def _verdicts(report: Report) -> Found:
+    for finding in report.verdicts:
+        if finding.answer == "no" and finding.topic in FOR_VERDICTS:
+            yield _caution(FOR_VERDICTS[finding.topic], finding.sentence)
+
+
+def _sites(report: Report) -> Found:
+    overall, bar = report.metrics.get("auroc"), SOUND_SHARE_RATIO
+    areas = {site.site: site.metrics.get("auroc") for site in report.sites}
+    if overall and (weak := [name for name, a in areas.items() if a and a.high < overall.low]):
+        yield _caution("weak_site", f"AUROC is clearly below the overall one at {quoted(weak)}.")
+    ratios = {site.site: site.metrics.get("observed_to_expected") for site in report.sites}
+    if off := [name for name, r in ratios.items() if r and (r.low > bar or r.high < 1 / bar)]:
+        yield _caution(
+            "site_miscalibrated",
+            f"At {quoted(off)}, {quoted(report.event_classes, 'or')} is clearly more or less "
+            "common than the model expects. Recalibrate it for each site before use.",
+        )
+
+
 def _sets(report: Report, uncalibrated: Sequence[str]) -> Found:
     if report.sets and (promised := report.sets.promised):
         for name, found in report.sets.classes.items():
@@ -170,5 +211,5 @@ def _logistic(report: Report) -> Found:
         how = "better" if outcome == "worse" else "about as well, as far as these rows show"
         yield _caution(
             "no_better_than_logistic",
-            (f"A plain logistic model, which is easier to inspect, does {how}."),
+            f"The method `logistic`, which is easier to inspect, does {how}.",
         )

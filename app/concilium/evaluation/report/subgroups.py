@@ -1,51 +1,71 @@
-"""Which columns to split the report by, and into which groups."""
+"""Which columns to split the report by, into which groups, and one group's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from concilium.arrays import Bools, Floats
 from concilium.errors import InvalidInput
+from concilium.evaluation.held_out import HeldOut
+from concilium.evaluation.report.demographics import AGE_WORDS, demographic
+from concilium.evaluation.statistics.bootstrap import Bootstrap, Figure
+from concilium.evaluation.statistics.calibration import observed_to_expected
+from concilium.evaluation.statistics.metrics import measure
+from concilium.evaluation.statistics.utility import coverage, flag_figures
+from concilium.tables.columns.dates import CALENDAR, show_day
 from concilium.tables.columns.spelling import name_words
 from concilium.tables.schema import Feature, Schema
 
-AGE_WORDS = {"age"}
-DEMOGRAPHIC_WORDS = [{"sex", "gender", "male", "female"}, AGE_WORDS, {"race"}, {"ethnicity"}]
 AGE_BANDS = [18, 40, 65, 80]
 MAX_LEVELS = 6
 MAX_CATEGORIES = 20
+# Figures on fewer rows say little about the model, and too much about those patients.
+MIN_GROUP_ROWS = 10
 
 
-def subgroup_columns(schema: Schema, named: Sequence[str]) -> list[int]:
-    """The features that look demographic by name, then those that were asked for."""
-    names = [feature.name for feature in schema.features]
-    for name in named:
-        if name not in names:
-            raise InvalidInput(f"The subgroup {name!r} is not a feature.", field="subgroups")
-    return [names.index(name) for name in dict.fromkeys([*demographic_features(schema), *named])]
+def group_figures(sample: Bootstrap, held_out: HeldOut, rows: Bools) -> dict[str, Figure]:
+    """Every metric of these rows; none if they are too few."""
+    if rows.sum() < MIN_GROUP_ROWS:
+        return {}
+    part, events = sample.take(rows), held_out.events[rows]
+    figures = measure(part, held_out.probabilities[rows])
+    figures["observed_to_expected"] = observed_to_expected(part, events, held_out.risk[rows])
+    if held_out.sets is not None:
+        figures["coverage"] = coverage(part, held_out.sets[rows])
+    if held_out.flags is not None:
+        figures |= flag_figures(part, events, held_out.flags[rows])
+    return figures
 
 
-def demographic_features(schema: Schema) -> list[str]:
-    """The shortest name wins: `Age` rather than `Age at first pregnancy`."""
-    names = sorted((feature.name for feature in schema.features), key=len)
-    found = (
-        [name for name in names if words.intersection(name_words(name))]
-        for words in DEMOGRAPHIC_WORDS
-    )
-    return list(dict.fromkeys(matches[0] for matches in found if matches))
+def class_counts(held_out: HeldOut, rows: Bools) -> dict[str, int]:
+    """How many of these rows each class has; nothing if they are too few."""
+    classes = held_out.dataset.schema.classes
+    counts = np.bincount(held_out.dataset.y[rows], minlength=len(classes)).tolist()
+    return dict(zip(classes, counts, strict=True)) if rows.sum() >= MIN_GROUP_ROWS else {}
+
+
+def subgroup_columns(schema: Schema, named: Sequence[str]) -> list[str]:
+    """The features and context that look demographic by name, then those that were asked for."""
+    columns = [*schema.features, *schema.context]
+    if unknown := set(named) - {column.name for column in columns}:
+        message = f"The subgroup {min(unknown)!r} is not a feature or a context column."
+        raise InvalidInput(message, field="subgroups")
+    return list(dict.fromkeys([*demographic(columns), *named]))
 
 
 def split(feature: Feature, values: Floats) -> list[tuple[str, Bools]]:
     """Named groups that hold every row once."""
     known = values[~np.isnan(values)]
     levels = np.unique(known)
+    show = partial(show_day, feature) if feature.unit == CALENDAR else "{:g}".format
     if feature.categories is not None:
         groups = _categories(feature.categories, values, known)
     elif len(levels) <= MAX_LEVELS:
-        groups = [(f"{level:g}", values == level) for level in levels]
+        groups = [(show(level), values == level) for level in levels]
     else:
-        groups = _bands(values, _edges(feature, known))
+        groups = _bands(values, _edges(feature, known), show)
     groups.append(("(missing)", np.isnan(values)))
     return [(name, rows) for name, rows in groups if rows.any()]
 
@@ -67,10 +87,12 @@ def _edges(feature: Feature, known: Floats) -> list[float]:
     return sorted({float(f"{edge:.4g}") for edge in np.maximum(quartiles, above_least.min())})
 
 
-def _bands(values: Floats, edges: list[float]) -> list[tuple[str, Bools]]:
+def _bands(
+    values: Floats, edges: list[float], show: Callable[[float], str]
+) -> list[tuple[str, Bools]]:
     between = [
-        (f"{low:g} to under {high:g}", (low <= values) & (values < high))
+        (f"{show(low)} to under {show(high)}", (low <= values) & (values < high))
         for low, high in pairwise(edges)
     ]
-    first, last = edges[0], edges[-1]
-    return [(f"under {first:g}", values < first), *between, (f"{last:g} and over", values >= last)]
+    first = f"under {show(edges[0])}", values < edges[0]
+    return [first, *between, (f"{show(edges[-1])} and over", values >= edges[-1])]

@@ -1,32 +1,45 @@
 """The opening sentences: how good, against what, and what to beware of."""
 
 from concilium.evaluation.report.wording import (
+    AGAINST,
     number_range,
     percent,
     percent_range,
+    plural,
     quoted,
-    verdict,
 )
 from concilium.evaluation.results import Design, Entry, Report
 
-AGAINST = {
-    "better": "better than",
-    "worse": "worse than",
-    "unclear": "not clearly better or worse than",
-}
-
 
 def summarise(report: Report) -> list[str]:
-    parts = _tested_on(report.design), _how_good(report), _flag(report), _against(report)
-    return [sentence for sentence in (*parts, _beware(report)) if sentence]
+    """What was tested and how it did; the verdicts; and the gravest warning that they leave."""
+    opening = _tested_on(report), _how_good(report), _flag(report)
+    found = [finding.sentence for finding in report.verdicts]
+    return [sentence for sentence in (*opening, *found, _beware(report, found)) if sentence]
 
 
-def _tested_on(design: Design) -> str:
+def _tested_on(report: Report) -> str:
+    design = report.design
     rows = f"{design.rows:,} rows"
     if design.patients_declared:
         rows += f" from {design.patients:,} patients"
     if design.kind == "external":
-        source = f"The model was tested on {rows} of a separate dataset{_overlap(design.overlap)}."
+        source = f"The model was tested on {rows} of a separate dataset{_overlap(design)}."
+    elif report.original:
+        source = (
+            f"The model was recalibrated on {rows}{_overlap(design)}. Each was tested by a "
+            f"recalibration that had not seen it ({design.folds}-fold cross-validation)."
+        )
+    elif design.validation == "site":
+        source = (
+            f"The method was tested on {rows} at {len(report.sites):,} sites, each site by a model "
+            "that had seen none of its patients."
+        )
+    elif design.validation == "time":
+        source = (
+            f"The method was tested on the latest {rows}, from {design.since} on, by a model that "
+            "had learned only from earlier rows of other patients."
+        )
     else:
         source = (
             f"The method was tested on {rows}, each by a model that had not seen it "
@@ -36,12 +49,17 @@ def _tested_on(design: Design) -> str:
     return f"{source}{weighted} Ranges in brackets are 95% intervals."
 
 
-def _overlap(rows: int | None) -> str:
-    if rows is None:
+def _overlap(design: Design) -> str:
+    if design.overlap is None:
         return ""
-    if rows == 0:
+    if design.overlap == 0:
         return ", none of them in its training set"
-    return f", leaving out {rows:,} more that it was trained on"
+    same, left_out = design.overlap - design.returning, []
+    if same:
+        left_out.append(f"{same:,} more that it was trained on")
+    if design.returning:
+        left_out.append(f"{plural(design.returning, 'other visit')} of patients it was trained on")
+    return f", leaving out {' and '.join(left_out)}"
 
 
 def _how_good(report: Report) -> str:
@@ -73,24 +91,18 @@ def _flag(report: Report) -> str:
     )
 
 
-def _against(report: Report) -> str:
-    if report.baseline is None:
-        return ""
-    gap = report.baseline.differences["log_loss"]
-    return (
-        f"Its probabilities are {AGAINST[verdict(gap)]} those of a plain logistic model: log loss "
-        f"differs by {number_range(gap, 3)}, and lower is better."
-    )
-
-
-def _beware(report: Report) -> str:
-    # The sentence before has already said how it compares with the logistic model.
-    worries = [found for found in report.warnings if found.code != "no_better_than_logistic"]
+def _beware(report: Report, said: list[str]) -> str:
+    # A verdict has already said how it compares with the logistic model.
+    worries = [
+        found
+        for found in report.warnings
+        if found.code != "no_better_than_logistic" and found.message not in said
+    ]
     if worries:
         return f"Beware: {worries[0].message}"
     if report.design.kind == "external":
         return "These figures hold only for patients and settings like those of this dataset."
-    return "These figures come from one source of data, and may be worse at another site or time."
+    return ""
 
 
 def summarise_comparison(entries: list[Entry]) -> list[str]:

@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
-from concilium.evaluation.results import Estimate, Verdict
+from concilium.evaluation.results import Estimate, Gap, Verdict
 
 MAX_NAMES = 5
+AGAINST = {
+    "better": "better than",
+    "worse": "worse than",
+    "unclear": "not clearly better or worse than",
+}
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -35,6 +40,27 @@ def quoted(names: Sequence[str], joiner: str = "and") -> str:
     if len(names) > MAX_NAMES:
         shown.append(f"{len(names) - MAX_NAMES} more")
     return f"{', '.join(shown[:-1])} {joiner} {shown[-1]}" if len(shown) > 1 else shown[0]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_gap(gap: Gap, event_classes: list[str]) -> str:
+    """The gap in a sentence."""
+    is_share = gap.metric in ("flag_sensitivity", "coverage")
+    worse, better = map(percent_range if is_share else number_range, gap.figures)
+    events = quoted(event_classes, "or")
+    what = {
+        "flag_sensitivity": f"the flag catches {worse} of rows with {events}",
+        "coverage": f"prediction sets hold the true class for {worse} of rows",
+        "calibration_slope": f"the calibration slope is {worse}",
+        "observed_to_expected": f"{events} is {worse} times as common as the model expects",
+    }
+    return (
+        f"Where {quoted([gap.column])} is {quoted([gap.worse])}, {what[gap.metric]}, against "
+        f"{better} where it is {quoted([gap.better])}."
+    )
 
 
 def verdict(extra_loss: Estimate) -> Verdict:

@@ -101,6 +101,15 @@ class Bootstrap:
         sums = np.bincount(self.bundles, values, len(self.multipliers))
         return np.asarray(sums.astype(np.float32) @ self.multipliers, dtype=np.float64)
 
+    def totals_by(self, levels: Ints, n_levels: int, values: Floats) -> Floats:
+        """(levels, replicates): `totals`, for the rows at each level."""
+        cells, shape = (
+            levels * len(self.multipliers) + self.bundles,
+            (n_levels, len(self.multipliers)),
+        )
+        sums = np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
+        return np.asarray(sums.astype(np.float32) @ self.multipliers, dtype=np.float64)
+
     def mean(
         self,
         values: NDArray[Any],
@@ -126,9 +135,6 @@ class Bootstrap:
         """The mean of values between 0 and 1."""
         figure = self.mean(values, (0, 1), prior, 2 * stream + self.rival)
         return replace(figure, bounds=(0, 1))
-
-    def rate_among(self, rows: Bools, values: Bools) -> Estimate | None:
-        return self.take(rows).rate(values[rows]).estimate() if rows.any() else None
 
 
 def estimates(figures: Mapping[str, Figure]) -> Metrics:

@@ -36,6 +36,13 @@ def _bin(sample: Bootstrap, rows: Bools, positive: Bools, scores: Floats) -> Cal
     return CalibrationBin(rows=len(part.y), predicted=part.average(scores[rows]), observed=observed)
 
 
+def observed_to_expected(sample: Bootstrap, positive: Bools, risk: Floats) -> Figure:
+    """How many times as common the event is as the probabilities say."""
+    observed, risk = sample.rate(positive), np.maximum(risk, FLOOR)
+    expected = sample.totals(risk * sample.weights) / sample.totals(sample.weights)
+    return Figure(observed.value / sample.average(risk), observed.replicates / expected)
+
+
 def calibration_slope(sample: Bootstrap, y: Ints, probabilities: Floats) -> Figure | None:
     """`b` in the best fit of softmax(b log p + a), with an `a` for each class.
 

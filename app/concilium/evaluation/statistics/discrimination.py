@@ -9,6 +9,7 @@ from concilium.evaluation.statistics.bootstrap import JEFFREYS, Bootstrap, Figur
 from concilium.ranks import ranked_below
 
 ROC_POINTS = 100
+MOST_CUTOFFS = 500
 
 
 def auroc(
@@ -45,6 +46,46 @@ def _contests(sample: Bootstrap, positive: Bools, scores: Floats) -> tuple[Float
             wins[rows] = np.where(is_positive, well_below[rank], ill_above[rank])
             pairs[rows] = np.where(is_positive, well.sum(), ill.sum())
     return wins, pairs
+
+
+def matched_specificities(
+    sample: Bootstrap, positive: Bools, risk: Floats, score: Floats, aim: float
+) -> tuple[float, Figure, Figure]:
+    """The sensitivity nearest to `aim` that a cutoff on `score` gives; then the specificities of
+    `risk` and of `score` there. A rule of yes or no is so met at its own sensitivity.
+    """
+    caught, alarms = _roc_replicates(sample, positive, score)
+    cutoff = 1 + np.abs(caught[1:-1, 0] - aim).argmin() if len(caught) > 2 else 1
+    curves = (side.T for side in _roc_replicates(sample, positive, risk))
+    ours = 1 - np.array(list(map(_first_reaching, caught[cutoff], *curves)))
+    theirs = 1 - alarms[cutoff]
+    return (
+        caught[cutoff, 0],
+        Figure(ours[0], ours[1:], (0, 1)),
+        Figure(theirs[0], theirs[1:], (0, 1)),
+    )
+
+
+def _roc_replicates(sample: Bootstrap, positive: Bools, scores: Floats) -> list[Floats]:
+    """Sensitivity, then false alarms, from no cutoff to all: (cutoffs, 1 + replicates) each."""
+    cutoffs = np.unique(-scores)
+    if len(cutoffs) > MOST_CUTOFFS:
+        among = np.quantile(-scores[positive], np.linspace(0, 1, MOST_CUTOFFS), method="nearest")
+        cutoffs = np.unique([*among, cutoffs[-1]])
+    levels, n_levels = 1 + np.searchsorted(cutoffs, -scores), 1 + len(cutoffs)
+    sums = [
+        np.c_[np.bincount(levels, w, n_levels), sample.totals_by(levels, n_levels, w)].cumsum(
+            axis=0
+        )
+        for w in (sample.weights * positive, sample.weights * ~positive)
+    ]
+    return [side / side[-1] for side in sums]
+
+
+def _first_reaching(sensitivity: float, caught: Floats, alarms: Floats) -> float:
+    """The fewest false alarms at that sensitivity, on straight lines between the curve's points."""
+    end = max(int(np.searchsorted(caught, sensitivity - 1e-6)), 1)
+    return float(np.interp(sensitivity, caught[end - 1 : end + 1], alarms[end - 1 : end + 1]))
 
 
 def roc_curve(sample: Bootstrap, positive: Bools, scores: Floats) -> list[tuple[float, float]]:

@@ -32,14 +32,19 @@ def measure(sample: Bootstrap, probabilities: Floats) -> dict[str, Figure]:
     """Every metric that these rows can give."""
     correct = probabilities.argmax(axis=1) == sample.y
     figures = {
-        "log_loss": _expected_loss(sample, -log_of(probabilities)),
-        "auroc": _mean_auroc(sample, probabilities),
+        **loss_and_auroc(sample, probabilities),
         "brier": _expected_loss(sample, _squared_errors(probabilities)),
         "accuracy": sample.rate(correct),
         "balanced_accuracy": _balanced_accuracy(sample, correct),
         "calibration_slope": calibration_slope(sample, sample.y, probabilities),
     }
     return {name: figure for name, figure in figures.items() if figure}
+
+
+def loss_and_auroc(sample: Bootstrap, probabilities: Floats) -> dict[str, Figure]:
+    """The two leading metrics, for when many sets of probabilities are to be measured."""
+    loss, area = _expected_loss(sample, -log_of(probabilities)), _mean_auroc(sample, probabilities)
+    return {"log_loss": loss, "auroc": area} if area else {"log_loss": loss}
 
 
 def _squared_errors(probabilities: Floats) -> Floats:

@@ -3,27 +3,50 @@
 import numpy as np
 
 from concilium.arrays import Bools, Floats
-from concilium.evaluation.results import DecisionCurve, Estimate, SetFigures, SetReport
-from concilium.evaluation.statistics.bootstrap import Bootstrap
+from concilium.evaluation.results import DecisionCurve, Estimate, Rates, SetFigures, SetReport
+from concilium.evaluation.statistics.bootstrap import Bootstrap, Figure, estimates
 
 THRESHOLDS = [percent / 100 for percent in (1, 2, 3, 4, 5, 7.5, *range(10, 95, 5))]
 
 
-def rates(sample: Bootstrap, positive: Bools, called: Bools) -> dict[str, Estimate | None]:
+def rate_figures(sample: Bootstrap, positive: Bools, called: Bools) -> dict[str, Figure]:
+    """Sensitivity, specificity and the predictive values, as far as there are rows for each."""
     right = positive == called
     among = {"sensitivity": positive, "specificity": ~positive, "ppv": called, "npv": ~called}
-    return {name: sample.rate_among(rows, right) for name, rows in among.items()}
+    return {name: sample.take(rows).rate(right[rows]) for name, rows in among.items() if rows.any()}
+
+
+def rates(sample: Bootstrap, positive: Bools, called: Bools) -> dict[str, Estimate | None]:
+    """The fields of `Rates`."""
+    return {
+        **dict.fromkeys(Rates.model_fields),
+        **estimates(rate_figures(sample, positive, called)),
+    }
+
+
+def flag_figures(sample: Bootstrap, positive: Bools, flags: Bools) -> dict[str, Figure]:
+    """The same rates, named to stand among other metrics."""
+    return {f"flag_{name}": rate for name, rate in rate_figures(sample, positive, flags).items()}
+
+
+def net_benefit(sample: Bootstrap, positive: Bools, risk: Floats, threshold: float) -> Figure:
+    """Vickers and Elkin's: a false alarm costs the odds of the threshold."""
+    gains = _gains(positive, threshold) * (risk >= threshold)
+    return sample.mean(gains, (-threshold / (1 - threshold), 1), stream=sample.rival)
+
+
+def _gains(positive: Bools, threshold: float) -> Floats:
+    return np.where(positive, 1.0, -threshold / (1 - threshold))
 
 
 def decision_curve(
     sample: Bootstrap, classes: list[str], positive: Bools, risk: Floats, baseline: Floats | None
 ) -> DecisionCurve:
-    """Vickers and Elkin's net benefit: a false alarm costs the odds of the threshold."""
+    """Net benefit at each threshold: of the model, of acting on all, and of a rival."""
     model, treat_all, plain = [], [], []
     for threshold in THRESHOLDS:
-        harm = threshold / (1 - threshold)
-        gains = np.where(positive, 1.0, -harm)
-        model.append(sample.mean(gains * (risk >= threshold), (-harm, 1)).estimate())
+        gains = _gains(positive, threshold)
+        model.append(net_benefit(sample, positive, risk, threshold).estimate())
         treat_all.append(sample.average(gains))
         if baseline is not None:
             plain.append(sample.average(gains * (baseline >= threshold)))
@@ -50,8 +73,12 @@ def set_report(
     )
 
 
+def coverage(sample: Bootstrap, sets: Bools) -> Figure:
+    """How often the set holds the true class."""
+    return sample.rate(sets[np.arange(len(sets)), sample.y])
+
+
 def set_figures(sample: Bootstrap, sets: Bools) -> SetFigures:
-    covered = sets[np.arange(len(sets)), sample.y]
     return SetFigures(
-        coverage=sample.rate(covered).estimate(), mean_size=sample.average(sets.sum(axis=1))
+        coverage=coverage(sample, sets).estimate(), mean_size=sample.average(sets.sum(axis=1))
     )

@@ -1,0 +1,192 @@
+"""A safety committee's questions, each answered in one sentence."""
+
+from typing import Literal
+
+from concilium.evaluation.report.wording import (
+    AGAINST,
+    describe_gap,
+    number,
+    number_range,
+    percent,
+    percent_range,
+    plural,
+    quoted,
+    verdict,
+)
+from concilium.evaluation.results import Finding, Report
+
+Answer = Literal["yes", "no", "unclear", "untested"]
+Said = tuple[Answer, str]
+
+# A rise in log loss under another design matters from the first share, and is ruled out if its
+# interval stays under the second.
+MATTERS, RULED_OUT = 0.05, 0.15
+# Fewer tests will do if they clearly keep this share of the gain over the class rates.
+CLEARLY_KEPT = 0.8
+EVENTS_TO_VALIDATE = 100
+_ANSWERS: dict[str, Answer] = {"better": "yes", "worse": "no", "unclear": "unclear"}
+
+
+def verdicts(report: Report) -> list[Finding]:
+    """A question that this kind of report cannot bear on is left out."""
+    questions = {
+        "transport": ("Does it work elsewhere, and later?", _transport),
+        "recalibration": ("Did recalibration help?", _recalibration),
+        "scores": ("Is it better than what is used today?", _scores),
+        "logistic": ("Is it better than a logistic model?", _logistic),
+        "tests": ("Would fewer tests do?", _tests),
+        "gaps": ("Does it keep its promises when tests are missing?", _with_gaps),
+        "sample_size": ("Were there enough patients?", _sample_size),
+        "events": ("Were there enough patients to test it?", _events),
+        "fairness": ("Does it serve groups alike?", _fairness),
+    }
+    return [
+        Finding(topic=topic, question=question, answer=said[0], sentence=said[1])
+        for topic, (question, judge) in questions.items()
+        if (said := judge(report))
+    ]
+
+
+def _transport(report: Report) -> Said | None:
+    if report.design.kind == "external" or report.original:
+        return None
+    if report.random is None:
+        return "untested", (
+            "These figures come from random folds of one dataset, and may be worse at another "
+            "site or time."
+        )
+    by_site = report.design.validation == "site"
+    where = "At sites that it had not seen" if by_site else "On later patients"
+    ours, random = report.metrics, report.random.metrics
+    rise, area = report.random.differences["log_loss"], ours.get("auroc")
+    before = ours["log_loss"].value - rise.value
+    sentence = (
+        f"{where}, log loss is {number(ours['log_loss'].value)} where random folds give the same "
+        f"rows {number(before)}"
+    )
+    if area and "auroc" in random:
+        sentence += (
+            f", and AUROC is {number_range(area)} where random folds report "
+            f"{number(random['auroc'].value, 2)}"
+        )
+    expected = report.spread.get("auroc") if by_site else None
+    if expected:
+        low, high = (number(end, 2) for end in (expected.new_site.low, expected.new_site.high))
+        sentence += f"; at a new site, expect an AUROC from {low} to {high}"
+    if rise.low > 0 and rise.value > MATTERS * before:
+        return "no", f"{sentence}."
+    useful = area and area.low > 0.5 and (not expected or expected.new_site.low > 0.5)
+    return "yes" if useful and rise.high < RULED_OUT * before else "unclear", f"{sentence}."
+
+
+def _recalibration(report: Report) -> Said | None:
+    if report.original is None:
+        return None
+    gap = report.original.differences["log_loss"]
+    return _ANSWERS[verdict(gap)], (
+        f"On these patients its probabilities are {AGAINST[verdict(gap)]} those before "
+        f"recalibration: log loss differs by {number_range(gap, 3)}, and lower is better."
+    )
+
+
+def _scores(report: Report) -> Said:
+    if not report.scores:
+        return "untested", "It was not compared with any existing score or marker."
+    score = min(report.scores, key=lambda found: found.differences["auroc"].value)
+    gap, name = score.differences["auroc"], quoted([score.name])
+    outcome = "better" if gap.low > 0 else "worse" if gap.high < 0 else "unclear"
+    if len(report.scores) > 1:
+        name += f", the strongest of {len(report.scores)} scores"
+    ours, theirs = score.model, score.score
+    return _ANSWERS[outcome], (
+        f"It ranks patients {AGAINST[outcome]} {name}: AUROC {number(ours['auroc'].value, 2)} "
+        f"against {number(theirs['auroc'].value, 2)}, a difference of {number_range(gap)}, and a "
+        f"specificity of {percent(ours['specificity'].value)} against "
+        f"{percent(theirs['specificity'].value)} when both catch {percent(score.sensitivity)}."
+    )
+
+
+def _logistic(report: Report) -> Said | None:
+    if report.baseline is None:
+        return None
+    gap = report.baseline.differences["log_loss"]
+    return _ANSWERS[verdict(gap)], (
+        f"Its probabilities are {AGAINST[verdict(gap)]} those of a penalised logistic model with "
+        f"splines: log loss differs by {number_range(gap, 3)}, and lower is better."
+    )
+
+
+def _tests(report: Report) -> Said | None:
+    found, area = report.fewer_tests, report.metrics.get("auroc")
+    if found is None:
+        return None
+    if found.gain <= 0 or not area or area.low <= 0.5:
+        return "unclear", "No number of tests clearly does better than the class rates alone."
+    every, chose = found.counts[-1].tests, found.used < found.counts[-1].tests
+    count = next(c for c in found.counts if c.tests == (found.used if chose else found.enough))
+    if count.tests == every:
+        nearest = found.counts[-2]
+        kept = max(1 - nearest.extra_loss.value / found.gain, 0)
+        return "no" if nearest.extra_loss.low > 0 else "unclear", (
+            f"A logistic model on the best {nearest.tests} of the {every} tests keeps only "
+            f"{percent(kept)} of what all of them gain in log loss."
+        )
+    kept = min(max(1 - count.extra_loss.value / found.gain, 0), 1)
+    allowed = (1 - CLEARLY_KEPT) * found.gain
+    lost = count.extra_loss
+    return "yes" if lost.high < allowed else "no" if lost.low > allowed else "unclear", (
+        f"{'The model reads only' if chose else 'Take'} the best {count.tests} of the {every} "
+        f"tests, {quoted([each.test for each in found.best])}: with so many, a logistic model "
+        f"keeps {percent(kept)} of what all of them gain in log loss."
+    )
+
+
+def _with_gaps(report: Report) -> Said | None:
+    if not report.withheld:
+        return None
+    promised = report.withheld[0].sets.promised or 0
+    covers = [
+        (found.coverage, name, step)
+        for step in report.withheld
+        for name, found in step.sets.classes.items()
+    ]
+    coverage, name, step = min(covers, key=lambda each: each[0].high)
+    area = step.metrics.get("auroc")
+    ranking = f"AUROC is {number(area.value, 2)}, and " if area else ""
+    return "no" if coverage.high < promised else "yes", (
+        f"With the {step.tests} most telling of {step.of} tests not known, {ranking}the sets hold "
+        f"{quoted([name])} for {percent_range(coverage)} of its rows: the weakest figure against "
+        f"the promised {percent(promised)}."
+    )
+
+
+def _sample_size(report: Report) -> Said | None:
+    if (size := report.sample_size) is None:
+        return None
+    return "yes" if size.patients >= size.needed else "no", (
+        f"It learned from {size.patients:,} {report.design.units}, and for "
+        f"{plural(size.parameters, 'parameter')} Riley's criteria ask for {size.needed:,}."
+    )
+
+
+def _events(report: Report) -> Said | None:
+    if report.design.kind != "external" and not report.original:
+        return None
+    rarest = min(report.classes, key=lambda found: found.patients or 0)
+    return "yes" if (rarest.patients or 0) >= EVENTS_TO_VALIDATE else "no", (
+        f"Of the {report.design.patients:,} {report.design.units} tested, the rarest class, "
+        f"{quoted([rarest.name])}, has {rarest.patients:,}; a validation is usually held to need "
+        f"{EVENTS_TO_VALIDATE}."
+    )
+
+
+def _fairness(report: Report) -> Said:
+    if report.gaps:
+        return "no", describe_gap(report.gaps[0], report.event_classes)
+    if not (columns := [found.column for found in report.subgroups if found.compared]):
+        return "untested", "No groups were compared, so fairness is untested."
+    flag = "the flag's sensitivity, " if report.operating_point else ""
+    return "yes", (
+        f"By {quoted(columns, 'or')}, these rows show no clear gap in {flag}calibration or "
+        "coverage; a gap in a small group could go unseen."
+    )
