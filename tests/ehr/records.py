@@ -2,17 +2,14 @@
 
 import itertools
 import json
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from fhir.resources.R4B import get_fhir_model_class
 from fhirclient.models.fhirelementfactory import FHIRElementFactory
 
 from concilium.ehr.bindings import Bindings
-from concilium.ehr.chart import Chart
-from concilium.ehr.record import Record
-from concilium.ehr.subject import Subject
-from concilium.ehr.times import read_as_of
+from concilium.ehr.record.chart import Chart
+from concilium.ehr.record.times import read_as_of
 from tests.support.clinic import ok
 
 LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
@@ -109,6 +106,31 @@ def condition(clinical="active", verification="confirmed", test=OBESITY, **field
     return resource("Condition", usual | fields)
 
 
+def diagnosis(when, test=OBESITY, verification="confirmed", **fields):
+    """Of one visit, with no status."""
+    category = [concept("encounter-diagnosis", "urn:x")]
+    return condition(None, verification, test, category=category, recordedDate=when, **fields)
+
+
+def problem(clinical, verification="confirmed", **fields):
+    category = [concept("problem-list-item", "urn:x")]
+    return condition(clinical, verification, category=category, **fields)
+
+
+def outcome(*issues):
+    """A search's entry."""
+    resource = {"resourceType": "OperationOutcome", "issue": list(issues)}
+    return {"resource": resource, "search": {"mode": "outcome"}}
+
+
+def epics(code, number):
+    return {"severity": "warning", "code": code, "details": concept(number, "urn:oid:1.2.3")}
+
+
+WITHHELD = epics("suppressed", "59204")
+NO_RESULTS, DISCLAIMER = epics("processing", "4101"), epics("processing", "4119")
+
+
 def well():
     return [patient(), observation(3.9), pressure(110), smoking()]
 
@@ -130,10 +152,8 @@ def page(*resources, own="https://ehr.invalid/Observation?patient=p1", relation=
 def inputs(content, features, as_of=AS_OF, **settings):
     """The mapping alone, with no model."""
     bindings = Bindings.model_validate({"features": features, **settings})
-    zone = ZoneInfo(bindings.time_zone)
-    record = Record(zone)
-    record.add_bundle(json.dumps(content).encode())
-    chart = Chart(record, Subject(record), read_as_of(as_of, zone))
+    moment = read_as_of(as_of, bindings.zone)
+    chart = Chart.of_bundle(json.dumps(content).encode(), moment, bindings.zone)
     return chart.inputs(bindings.eligibility, bindings.features)
 
 

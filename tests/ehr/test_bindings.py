@@ -1,13 +1,23 @@
 import json
 
 import pytest
-import structlog
-from typer.testing import CliRunner
 
-from concilium.cli import bindings as commands
 from concilium.ehr.bindings import Bindings
 from concilium.tables.schema import Feature, Schema
-from tests.ehr.records import BINDINGS, FEATURES, assess, bind, bundle, ill, table
+from tests.ehr.records import (
+    AS_OF,
+    BINDINGS,
+    FEATURES,
+    assess,
+    bind,
+    bundle,
+    ill,
+    observation,
+    patient,
+    pressure,
+    smoking,
+    table,
+)
 from tests.support.clinic import ok
 
 LAB = FEATURES["cholesterol"]
@@ -93,14 +103,38 @@ def test_bindings_can_cover_the_served_version_and_the_next_at_once(ward):
     assert ok(ward.http.get("/v1/admin/actions"))[0]["action"] == "bindings.delete"
 
 
-def test_the_command_line_shows_what_it_can_set(ward, monkeypatch, tmp_path):
-    monkeypatch.setenv("CONCILIUM_KEY", "unused")
-    monkeypatch.setattr("httpx2.Client", lambda **_: ward.http)
-    file = tmp_path / "bindings.json"
+def test_a_change_that_expects_other_bindings_is_refused(ward):
+    ward.train("shared", dataset="heart", params=QUICK)
+    path = "/v1/admin/models/shared/bindings"
 
-    with structlog.testing.capture_logs():  # The server's would be mixed into the output.
-        file.write_text(CliRunner().invoke(commands.app, ["show", "heart"]).output, "utf-8-sig")
-        result = CliRunner().invoke(commands.app, ["set", "heart", str(file)])
+    def put(title, seen):
+        return ward.http.put(path, json=BINDINGS | {"title": title}, params={"if_digest": seen})
 
-    assert json.loads(file.read_bytes()) == BINDINGS
-    assert result.output == "Bound 7 features of 'heart'.\n"
+    seen = put("First", "").headers["etag"]
+    assert seen == ward.http.get(path).headers["etag"]
+    assert [put("Second", each).status_code for each in ("", seen, seen)] == [409, 200, 409]
+    assert ward.http.delete(path, params={"if_digest": seen}).status_code == 409
+    assert ok(ward.http.get(path))["title"] == "Second"
+
+
+def test_a_trial_shows_every_feature_at_once_and_stores_nothing(ward):
+    def stored():
+        paths = ("predictions", "models/heart/bindings")
+        return [ok(ward.http.get(f"/v1/admin/{path}")) for path in paths]
+
+    def trial(*resources, **request):
+        path = f"/v1/admin/models/heart/bindings/trial?as_of={AS_OF}"
+        return ward.http.post(path, json={"bundle": bundle(*resources), **request})
+
+    before, in_grams = stored(), observation(3.1, unit="g/L")
+    refused = ok(trial(patient(), in_grams, pressure(135)))
+    mended = changed(cholesterol=LAB | {"units": {"g/L": 2586}})
+    answered = ok(trial(patient(), in_grams, pressure(), smoking(), bindings=mended))
+
+    values = {each["feature"]: each["value"] for each in refused["features"]}
+    assert list(values.values()) == [59, "F", None, 135, None, "no", None]
+    assert all(words in refused["refusal"] for words in ("'cholesterol'", "unit code", "'smoker'"))
+    assert answered["refusal"] is None
+    assert "'cholesterol' is far outside" in answered["warnings"][0]
+    assert trial(patient(), bindings=changed(age=None)).json()["field"] == "features.age"
+    assert stored() == before

@@ -5,21 +5,15 @@ from datetime import UTC, datetime
 
 import pytest
 import sqlalchemy as sa
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
-from concilium.ehr.assessment import Assessment, as_text
-from concilium.ehr.bindings import Bindings
-from concilium.ehr.cards import card
-from concilium.ehr.chart import Inputs
-from concilium.ehr.reading import Reading
-from concilium.ehr.times import read_as_of
 from concilium.server import synthetic
 from concilium.storage.rows.records import PredictionRow
 from concilium.tables.files.export import write_csv
-from concilium.tables.schema import Feature, Notice, Schema
 from tests.ehr.records import (
+    DISCLAIMER,
+    NO_RESULTS,
+    PROTEIN,
+    WITHHELD,
     assess,
     bundle,
     call,
@@ -27,26 +21,31 @@ from tests.ehr.records import (
     hook_call,
     ill,
     observation,
+    outcome,
     page,
     patient,
+    pressure,
     set_up,
     shares,
+    smoking,
     well,
 )
 from tests.support.clinic import bearer, ok
 
-MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+EPIC = "com.epic.cdshooks.feedback.overrideReason"
 
 
-def card_of(label="ill", normal=("well",), title=None, **answer):
-    usual = {"id": "0" * 28, "model": "m", "version": 1, "prediction": label, "agreement": 1}
-    usual |= {"probabilities": {label: 0.9999}, "prediction_set": [label], "warnings": []}
-    usual |= {"review": {"needed": True, "reasons": []}}
-    notices = [Notice(code="record", message="")]
-    inputs = Inputs("p1", read_as_of(None, UTC), {label: Reading(label)}, notices)
-    features = [Feature(name=label, type="category")]
-    schema = Schema(target="y", classes=[label], normal=normal, features=features)
-    return card(Assessment(usual | answer, inputs, Bindings(features={}, title=title), schema))
+def record_of(ward, shown):
+    prediction = shown["extension"]["concilium.prediction"]["id"]
+    return ok(ward.http.get(f"/v1/admin/predictions/{prediction}"))
+
+
+def with_outcomes(request, *issues):
+    """As Epic replies to each search that found nothing."""
+    for found in request["prefetch"].values():
+        if found.get("total") == 0:
+            found["entry"].append(outcome(*issues))
+    return request
 
 
 def test_discovery_lists_bound_models_that_the_key_may_use(ward):
@@ -66,7 +65,7 @@ def test_a_card_shows_the_answer_its_inputs_and_its_audit_record(ward):
     shown = card_for(ward, ill())
 
     exact = shown["extension"]["concilium.prediction"]
-    record = ok(ward.http.get(f"/v1/admin/predictions/{exact['id']}"))
+    record = record_of(ward, shown)
     assert exact["probabilities"] == pytest.approx(shares(ok(assess(ward, bundle(*ill())))))
     assert record["patient_id"] == "p1"
     assert shown["summary"].startswith("heart: ill (")
@@ -74,49 +73,75 @@ def test_a_card_shows_the_answer_its_inputs_and_its_audit_record(ward):
     assert uuid.UUID(shown["uuid"]).version == 8
     for words in (
         *("- ill: ", "- well: ", "100% of the members", "version 1", exact["id"]),
-        *("- cholesterol: 7.9 (2020-05-01T08:00:00Z)", "- protein: missing", "- age: 59"),
+        *("- cholesterol: 7.9 mmol/L (1 May 2020)", "- protein: missing", "- age: 59 years"),
+        *("- systolic: 165 mmHg (1 May 2020)", "- obese: present", "As of 1 Jun 2020."),
     ):
         assert words in shown["detail"]
 
 
-def test_a_normal_result_does_not_interrupt_and_a_fallback_shows_in_the_summary(ward):
-    shown = card_for(ward, [*well(), observation(9, "2020-05-30", status="cancelled")])
-    assert (shown["indicator"], shown["summary"][:11]) == ("info", "heart: well")
-    assert shown["summary"].endswith("check inputs")
+def test_a_normal_result_does_not_interrupt(ward):
+    shown = card_for(ward, well())
+    assert (shown["indicator"], shown["summary"][:13]) == ("info", "heart: well (")
+    assert shown["source"]["topic"] == card_for(ward, ill())["source"]["topic"]
 
 
 @pytest.mark.parametrize(
-    ("fields", "indicator"),
+    ("newer", "feature"),
     [
-        ({"label": "well", "flag": True}, "warning"),
-        ({"flag": False}, "info"),
-        ({"normal": ()}, "info"),
+        (observation(9, "2020-05-30", status="cancelled"), "cholesterol"),
+        (observation(900, "2020-05-30", unit="g/L"), "cholesterol"),
+        (observation(9, unit="mg/L", test=PROTEIN), "protein"),
     ],
 )
-def test_an_operating_point_decides_the_indicator(fields, indicator):
-    assert card_of(**fields)["indicator"] == indicator
+def test_a_card_does_not_reassure_when_a_newer_result_was_passed_over(ward, newer, feature):
+    shown = card_for(ward, [*well(), newer])
+
+    answer = record_of(ward, shown)["answer"]
+    assert "newer_result_passed_over" in answer["review"]["codes"]
+    assert (answer["prediction"], shown["indicator"]) == ("well", "warning")
+    assert shown["summary"] == f"heart: could not use a newer {feature}, needs review, check inputs"
+    assert shown["detail"].startswith("**Cautions**")
 
 
-def test_the_longest_summary_keeps_its_figure_and_cautions():
-    summary = card_of("x" * 300, title="t" * 60, flag=True)["summary"]
-    assert len(summary) == 139
-    assert summary.endswith("x… (over 99%), needs review, check inputs")
+@pytest.mark.parametrize("issues", [[NO_RESULTS], [NO_RESULTS, DISCLAIMER]])
+def test_epics_word_for_an_empty_search_is_no_caution(ward, issues):
+    shown = ok(call(ward, with_outcomes(hook_call(ward, well()), *issues)))["cards"][0]
+    assert shown["summary"] == card_for(ward, well())["summary"]
+    assert "check inputs" not in shown["summary"]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.text("ab1 \n*_[]()<>!#&;:/.\\|~@=+-'\"", max_size=30))
-@example("![x](https://a.invalid/x) <img src=x> &amp; a_b_ _c_d")
-def test_text_stays_text_in_markdown(text):
-    [_, inline, _] = MARKDOWN.parse(as_text(f"a {text}"))
-    assert {token.type for token in inline.children} <= {"text", "code_inline"}
-    assert "".join(token.content for token in inline.children) == " ".join(f"a {text}".split())
+def test_a_condition_that_may_have_been_withheld_is_not_taken_as_absent(ward):
+    response = call(ward, with_outcomes(hook_call(ward, well()), WITHHELD, NO_RESULTS))
+    assert (response.status_code, response.json()["field"]) == (412, "obese")
+    assert "withheld" in response.json()["detail"]
 
 
-def test_a_name_cannot_put_markup_or_an_address_in_a_card():
-    html = MARKDOWN.render(card_of("`<b>x</b>\n# www.a.invalid me@a.invalid")["detail"])
-    assert "<b>" not in html
-    assert "<h1>" not in html
-    assert html.count("www.") == html.count("<code>www.a.invalid</code> <code>me@a.") == 4
+@pytest.mark.parametrize(
+    ("results", "indicator", "words"),
+    [
+        ([], "info", "No result is on record"),
+        ([observation(when="2018-01-01")], "info", "is stale"),
+        ([observation(unit="g/L")], "warning", "unit code other than"),
+    ],
+)
+def test_a_patient_without_a_required_result_gets_a_card_that_asks_for_it(
+    ward, results, indicator, words
+):
+    shown = card_for(ward, [patient(), pressure(), smoking(), *results])
+
+    assert shown["summary"] == "heart: not assessed, needs cholesterol"
+    assert (shown["indicator"], words in shown["detail"]) == (indicator, True)
+    assert shown.keys().isdisjoint({"uuid", "extension"})
+    assert shown["source"]["topic"] != card_for(ward, ill())["source"]["topic"]
+
+
+def test_a_merged_patient_gets_no_answer_but_the_survivor_does(ward):
+    def linked(kind):
+        return [patient(link=[{"other": {"reference": "Patient/p2"}, "type": kind}]), *ill()[1:]]
+
+    assert ok(call(ward, hook_call(ward, linked("replaced-by")))) == {"cards": []}
+    assert "merged" in assess(ward, bundle(*linked("replaced-by"))).text
+    assert card_for(ward, linked("replaces"))["indicator"] == "warning"
 
 
 def test_each_missing_or_failed_prefetch_gives_412(ward):
@@ -129,28 +154,30 @@ def test_each_missing_or_failed_prefetch_gives_412(ward):
             assert (response.status_code, response.json()["field"]) == (412, f"prefetch.{key}")
 
 
-def test_null_means_no_data_which_only_a_required_feature_minds(ward):
+def test_null_means_no_data_and_is_no_error(ward):
     request = hook_call(ward, well())
     nulls = {key: v if v.get("total", 1) else None for key, v in request["prefetch"].items()}
 
     assert list(nulls.values()).count(None) == 2
     assert ok(call(ward, request | {"prefetch": nulls}))["cards"][0]["indicator"] == "info"
-    refusal = call(ward, hook_call(ward, well()[:-1]))
-    assert (refusal.status_code, refusal.json()["field"]) == (412, "smoker")
+    [needs] = ok(call(ward, request | {"prefetch": dict.fromkeys(nulls)}))["cards"]
+    assert needs["summary"] == "heart: not assessed, needs the patient's details"
 
 
-def test_a_long_history_is_answered_from_a_first_page_that_is_in_order(ward):
+def test_a_long_history_is_answered_from_a_first_page_that_is_shown_to_be_in_order(ward):
     history = [observation(4 + day / 10, f"2020-05-{day:02}") for day in range(30, 10, -1)]
 
-    def answer(results):
+    def answer(results, own="Observation?_sort=-date"):
         request = hook_call(ward, [*well()[:1], *results, *well()[2:]])
         for value in request["prefetch"].values():
             if value.get("total") == len(results):
-                value["total"] = 35
+                value |= {"total": 35, "link": [{"relation": "self", "url": own}]}
         return call(ward, request)
 
-    assert "cholesterol: 7 (2020-05-30)" in ok(answer(history))["cards"][0]["detail"]
-    assert answer(history[::-1]).status_code == answer(history[:2]).status_code == 412
+    assert "cholesterol: 7 mmol/L (30 May 2020)" in ok(answer(history))["cards"][0]["detail"]
+    for refusal in (answer(history[::-1]), answer(history, "Observation?_count=20")):
+        assert refusal.status_code == 412
+        assert "not shown to be in order" in refusal.json()["detail"]
 
 
 def test_an_ineligible_patient_gets_no_card_whatever_else_is_missing(ward):
@@ -232,3 +259,25 @@ def test_the_demos_call_returns_a_card_that_says_it_is_synthetic(ward):
 
     assert shown["summary"].startswith("Synthetic demo: diabetes")
     assert "synthetic data" in shown["detail"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "kept"),
+    [
+        ({"reason": {"system": "urn:s", "code": "disagree", "display": "No"}}, "urn:s|disagree"),
+        (
+            {"extension": {f"{EPIC}.reasonCategory": "12", f"{EPIC}.reasonDisplay": "Palliative"}},
+            f"{EPIC}|12 Palliative",
+        ),
+        ({}, None),
+    ],
+)
+def test_epics_feedback_keeps_its_reason_and_comment(ward, reason, kept):
+    item = {"card": card_for(ward, ill())["uuid"], "outcome": "overridden"}
+    item["outcomeTimestamp"] = "2020-06-01T12:00:00Z"
+    item["overrideReasons"] = reason | {"userComment": "Discussed."}
+
+    ok(ward.http.post("/cds-services/heart/feedback", json={"feedback": [item]}))
+
+    newest = ok(ward.http.get("/v1/admin/models/heart/feedback"))[0]
+    assert (newest["reason"], newest["comment"]) == (kept, "Discussed.")

@@ -41,16 +41,23 @@ TRAPS = {
     "no subject": ({"subject": None}, "this patient"),
     "a fetus": ({"focus": [{"display": "fetus"}]}, "other than the patient"),
     "modified": ({"modifierExtension": [{"url": "urn:x"}]}, "modifier"),
-    "comparator": ({"valueQuantity": quantity(9, "mmol/L", comparator=">")}, "comparator"),
+    "new comparator": ({"valueQuantity": quantity(9, "mmol/L", comparator="ad")}, "comparator"),
     "unknown unit": ({"unit": "g/L"}, "unit code"),
     "unit in another case": ({"unit": "Mmol/L"}, "unit code"),
-    "no unit code": ({"valueQuantity": {"value": 9, "unit": "mmol/L"}}, "unit code"),
+    "unit text in another case": ({"valueQuantity": {"value": 9, "unit": "MMOL/L"}}, "as text"),
+    "unit text against its code": (
+        {"valueQuantity": quantity(9, "g/L") | {"unit": "mmol/L"}},
+        "unit code",
+    ),
+    "no unit": ({"valueQuantity": {"value": 9}}, "no unit"),
     "unit of another system": (
         {"valueQuantity": quantity(9, "mmol/L", system=SNOMED)},
         "unit code",
     ),
     "no number": ({"valueQuantity": {"code": "mmol/L"}}, "no numeric value"),
-    "text": ({"value": None, "valueString": "9"}, "no numeric value"),
+    "text without a unit": ({"value": None, "valueString": ">9"}, "no unit"),
+    "text with a comma": ({"value": None, "valueString": "9,1 mmol/L"}, "no numeric value"),
+    "words": ({"value": None, "valueString": "haemolysed"}, "no numeric value"),
     "only members": ({"value": None, "hasMember": [{"reference": "Observation/a"}]}, "no numeric"),
 }
 
@@ -70,11 +77,14 @@ def test_an_invalid_result_is_never_used_and_the_fallback_is_stated(fields, reas
     assert (with_older.value, with_older.reference) == (4.0, f"Observation/{OLDER['id']}")
     assert reason in with_older.remarks[0]
     assert "older" in with_older.remarks[0]
+    assert alone.passed_over
+    assert with_older.passed_over
 
 
 def test_nothing_is_said_of_results_older_than_the_one_used():
     found = reading(observation(9, "2020-01-01", status="cancelled"), observation(9, "2001"), OLDER)
-    assert (found.value, found.remarks) == (4.0, [])
+    assert (found.value, found.remarks, found.passed_over) == (4.0, [], False)
+    assert not reading(observation(9, "2001", status="cancelled")).passed_over
 
 
 @pytest.mark.parametrize(
@@ -116,7 +126,7 @@ def test_the_latest_is_by_clinical_time_across_zones_in_any_order():
 )
 def test_a_period_is_dated_by_its_start(period):
     found = reading(observation(5.0, None, effectivePeriod=period), OLDER)
-    assert (found.value, found.when, found.remarks) == (5.0, "2020-05-01", [])
+    assert (found.value, found.when.text, found.remarks) == (5.0, "2020-05-01", [])
 
 
 def test_issued_stands_in_for_a_clinical_time_with_a_remark():
@@ -176,7 +186,7 @@ def test_each_component_stands_or_falls_alone():
     assert reading(*panels, binding=systolic)[:2] == (131, [])
     assert reading(*panels, binding=diastolic).value == 80
     assert "no numeric value" in reading(*panels, binding=diastolic).remarks[0]
-    assert [reading(limit, binding=each).value for each in (systolic, diastolic)] == [140, None]
+    assert [reading(limit, binding=each).value for each in (systolic, diastolic)] == [140, ">90"]
     assert reading(pressure(status="cancelled"), binding=systolic).value is None
 
 
@@ -216,3 +226,43 @@ def test_coded_integer_and_boolean_values():
     assert "do not map" in reading(smoking("1"), binding=FEATURES["smoker"]).remarks[0]
     assert reading(observation(None, valueBoolean=False), binding=flag).value == "n"
     assert reading(observation(None, valueInteger=0), binding=score).value == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "value", "shown"),
+    [
+        ({"valueQuantity": quantity(9, "mmol/L", comparator=">")}, ">9", ">9 mmol/L"),
+        (
+            {"valueQuantity": quantity(50, "mg/dL", comparator="<=")},
+            "<=1.293",
+            "<=1.293 mmol/L, reported as <=50 mg/dL",
+        ),
+        ({"valueQuantity": {"value": 9.5, "unit": "mmol/L"}}, 9.5, "9.5 mmol/L"),
+        ({"value": None, "valueString": "> 20.5 mmol/L"}, ">20.5", ">20.5 mmol/L"),
+    ],
+)
+def test_a_bound_or_a_unit_in_words_is_the_latest_result(fields, value, shown):
+    found = reading(observation(**fields), OLDER)
+    assert (found.value, found.shown, found.remarks) == (value, shown, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "bound", "shown"),
+    [
+        ("IU/L", "IU/L", "40 IU/L"),
+        ("IU/L", "[IU]/L", "40 IU/L"),
+        ("IU/L", "U/L", "missing"),
+        ("x10e3/uL", "10*3/uL", "40 x10^3/uL"),
+        ("MIU/L", "m[IU]/L", "missing"),
+        ("", "1", "40"),
+    ],
+)
+def test_a_units_text_must_be_a_bound_unit_or_a_spelling_of_one(text, bound, shown):
+    result = observation(valueQuantity={"value": 40, "unit": text})
+    assert reading(result, binding=measured(CHOLESTEROL, {bound: 1})).shown == shown
+
+
+@pytest.mark.parametrize(("diluted", "expected"), [(25.0, 25.0), (6.0, None)])
+def test_a_value_refines_a_bound_of_the_same_sample_unless_it_contradicts_it(diluted, expected):
+    pair = [observation(valueQuantity=quantity(20, "mmol/L", comparator=">")), observation(diluted)]
+    assert reading(*pair).value == reading(*reversed(pair)).value == expected

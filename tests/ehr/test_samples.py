@@ -1,12 +1,16 @@
-"""Records that others wrote: Synthea's patients, and the specifications' examples."""
+"""Records that others wrote: Synthea's patients, the specifications' examples, vendors' replies."""
 
+import gzip
 import json
 import os
 from pathlib import Path
 
 import pytest
 
+from concilium.ehr.refusals import Incomplete
 from tests.ehr.records import (
+    LOINC,
+    SNOMED,
     assess,
     bundle,
     call,
@@ -62,7 +66,7 @@ def test_a_synthea_patient_gets_one_answer_by_every_route(ward, name):
         ("f005", "718-7", "g/dL", 7.2),
         ("f202", "8310-5", "Cel", None),
         ("f205", "48642-3", "mL/min/{1.73_m2}", 60),
-        ("f205", "48643-1", "mL/min/{1.73_m2}", None),
+        ("f205", "48643-1", "mL/min/{1.73_m2}", ">60"),
         ("blood-pressure", "8462-4", "mm[Hg]", 60),
         ("blood-pressure-dar", "8480-6", "mm[Hg]", 107),
         ("blood-pressure-dar", "8462-4", "mm[Hg]", None),
@@ -101,3 +105,58 @@ def test_cds_hooks_own_requests(ward):
 def test_cds_hooks_own_feedback(ward, name):
     response = ward.http.post("/cds-services/heart/feedback", json=sample(f"feedback-{name}"))
     assert ok(response) == {"recorded": 0, "unknown": 1}
+
+
+def replies(vendor):
+    [file] = Path(FOLDER).rglob(f"{vendor}.json.gz")
+    return [reply["body"] for reply in json.loads(gzip.decompress(file.read_bytes()))]
+
+
+def lab(code, unit, days=400):
+    return {"codes": [f"{LOINC}|{code}"], "units": {unit: 1}, "max_age_days": days}
+
+
+def has(code, **more):
+    return {"conditions": [f"{SNOMED}|{code}"], "values": {"present": 1, "absent": 0}, **more}
+
+
+# The values below were read from the replies themselves.
+@pytest.mark.parametrize(
+    ("binding", "as_of", "expected"),
+    [
+        ({"patient": "age"}, "2021-08-01", 69),
+        (lab("12809", "mg/dL"), "2021-08-01", 256),
+        (lab("9548", "[IU]/L"), "2021-08-01", 39),
+        (lab("55435", "10*3/uL"), "2021-08-01", 207),
+        (lab("8549", "1"), "2021-08-01", 2.0),
+        (lab("8480-6", "mm[Hg]"), "2021-08-01", 134),
+        (lab("8310-5", "[degF]"), "2021-08-01", 99),
+        (has("73211009"), "2026-01-01", 1),
+        (has("386661006"), "2022-03-05", 1),
+        (has("386661006"), "2026-01-01", 0),
+        (has("386661006", ever=True), "2026-01-01", 1),
+        (has("35489007"), "2021-06-01", 0),
+        (has("55822004"), "2019-08-01", 0),
+    ],
+)
+def test_athenahealths_patient_from_all_pages(binding, as_of, expected):
+    found = inputs(bundle(*replies("athenahealth")), {"x": binding}, as_of)
+    assert (found.features, found.remarks) == ({"x": expected}, [])
+
+
+def test_epics_patient_gives_vital_signs_and_withholds_conditions():
+    whole = [reply for reply in replies("epic") if reply["resourceType"] != "OperationOutcome"]
+    vitals = {"systolic": lab("8480-6", "mm[Hg]"), "pulse": lab("8867-4", "/min")}
+    features = vitals | {"age": {"patient": "age"}, "diabetes": has("73211009", optional=True)}
+
+    found = inputs(bundle(*whole), features, "2021-02-01")
+
+    assert found.features == {"systolic": 123, "pulse": 83, "age": 6, "diabetes": None}
+    for content, more, cause in [
+        (whole, {"x": has("73211009")}, "withheld"),
+        (whole, {"x": lab("2345-7", "mg/dL")}, "withheld"),
+        (whole[:4], {}, "next page was not sent and the results are not shown to be in order"),
+        (replies("epic"), {}, "reported an error"),
+    ]:
+        with pytest.raises(Incomplete, match=cause):
+            inputs(bundle(*content), vitals | more, "2021-02-01")

@@ -1,17 +1,15 @@
 """An answer together with what it was made from, and the words that both outputs share."""
 
-import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from concilium.diagnosis.answer import Recorded
 from concilium.ehr.bindings import Bindings
-from concilium.ehr.chart import Inputs
+from concilium.ehr.record.chart import Inputs
 from concilium.tables.schema import Schema
 
-# Letters and digits, joined by marks that neither Markdown nor an autolinker acts on.
-_PLAIN_WORD = re.compile(
-    r"""[('"]*[^\W_]+(?:(?:[-_/',+%]|(?<=\d)[.:](?=\d))[^\W_]+)*[%'").,:;]*|[-/%]"""
-)
+MODEL_SYSTEM = "urn:concilium:model"
+MOST_TESTS_SHOWN = 3
 
 
 class Assessment(NamedTuple):
@@ -22,7 +20,7 @@ class Assessment(NamedTuple):
 
     @property
     def title(self) -> str:
-        return self.bindings.title or str(self.answer["model"])
+        return self.bindings.title or self.answer["model"]
 
     @property
     def source(self) -> str:
@@ -34,18 +32,38 @@ class Assessment(NamedTuple):
         return f"Agreement: {share:.0%} of the members voted for {prediction}."
 
     @property
+    def is_abnormal(self) -> bool:
+        """Whether the most probable class is. With no normal class, nothing is abnormal."""
+        return bool(self.schema.normal) and self.answer["prediction"] not in self.schema.normal
+
+    @property
     def verdict(self) -> str | None:
-        """The risk and the flag, for a model that has them."""
+        """The risk and the flag, and why the flag may go against the most probable class."""
         parts = [f"Risk: {percent(self.answer['risk'])}."] if "risk" in self.answer else []
-        if "flag" in self.answer:
-            flagged = "Flagged" if self.answer["flag"] else "Not flagged"
-            parts.append(f"{flagged} at the model's operating point.")
+        if (flag := self.answer.get("flag")) is not None:
+            parts.append(f"{'Flagged' if flag else 'Not flagged'} at the model's alert threshold.")
+            if flag != self.is_abnormal:
+                aim = "low, to miss few cases" if flag else "high, to raise few false alarms"
+                parts.append(f"That threshold is set {aim}.")
         return " ".join(parts) or None
 
     @property
-    def cautions(self) -> list[str]:
+    def advice(self) -> list[str]:
+        """Which test to order next, then what each of the most useful could change."""
+        if "next_step" not in self.answer:
+            return []
+        useful = [test["message"] for test in self.answer["next_tests"] if test["worthwhile"]]
+        return [self.answer["next_step"], *useful[:MOST_TESTS_SHOWN]]
+
+    def cautions(self, but: Container[str] = ()) -> list[str]:
+        """The reasons for review, then the warnings other than those of these codes."""
         reasons = [f"Review needed: {reason}." for reason in self.answer["review"]["reasons"]]
-        return reasons + [warning["message"] for warning in self.answer["warnings"]]
+        return reasons + [
+            warning["message"]
+            for warning in self.answer["warnings"]
+            # Its reason for review says the same.
+            if warning["code"] != "newer_result_passed_over" and warning["code"] not in but
+        ]
 
 
 def percent(share: float, places: int = 1) -> str:
@@ -54,14 +72,3 @@ def percent(share: float, places: int = 1) -> str:
     if share < least:
         return f"under {least:.{places}%}"
     return f"over {1 - least:.{places}%}" if share > 1 - least else f"{share:.{places}%}"
-
-
-def as_text(text: str) -> str:
-    """Markdown that shows `text` on one line, and makes no link, image or HTML of it.
-
-    Backslashes would not do: GitHub's dialect links an address even when it is escaped.
-    """
-    return " ".join(
-        word if _PLAIN_WORD.fullmatch(word) else f"`{word}`"
-        for word in text.replace("`", "'").split()
-    )

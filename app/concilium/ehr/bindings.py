@@ -1,5 +1,7 @@
 """Where in a patient's record each feature is found, and whom a model is for."""
 
+import hashlib
+import json
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -43,10 +45,12 @@ class Binding(_Part):
     codes: Tokens = Field([], description="Test codes of other systems, as `system|code`.")
     panels: Loincs = Field([], description="The panels that hold it as a component.")
     units: dict[Text, Factor | Conversion] = Field(
-        {}, max_length=50, description="From each accepted UCUM code to the training unit."
+        {}, max_length=50, description="From each UCUM code or spelling to the training unit."
     )
     unit: Text | None = Field(None, description="The training unit. By default, the column's.")
-    max_age_days: Factor | None = None
+    max_age_days: Factor | None = Field(
+        None, description="How long a result, or a visit's diagnosis, counts."
+    )
     values: dict[Text, Value] = Field(
         {}, max_length=1000, description="From each code in the record to the model's value."
     )
@@ -62,8 +66,10 @@ class Binding(_Part):
             raise ValueError("give one of loinc, patient and conditions, or declare it optional")
         if self.tests:
             self._check_observation()
-        elif sources and (self.units or self.panels or self.max_age_days):
-            raise ValueError("units, panels and max_age_days go with loinc")
+        elif sources and (self.units or self.panels):
+            raise ValueError("units and panels go with loinc")
+        if self.max_age_days and (self.patient or (self.conditions and self.ever)):
+            raise ValueError("max_age_days goes with loinc, or with conditions that are current")
         if self.patient == "sex" and not set(self.values) <= set(SEXES):
             raise ValueError("the keys of values are female, male and other")
         if self.patient == "age" and self.values:
@@ -95,6 +101,14 @@ class Binding(_Part):
             return {"female": "female", "male": "male"}
         return self.values
 
+    @property
+    def training_unit(self) -> str | None:
+        """As declared, or else the accepted unit that needs no conversion."""
+        return self.unit or next(filter(self._is_unchanged, self.units), None)
+
+    def _is_unchanged(self, unit: str) -> bool:
+        return [self.convert(x, unit) for x in (0, 1)] == [0, 1]
+
     def convert(self, value: float, unit: str) -> float:
         rule = self.units[unit]
         return value * rule.factor + rule.offset if isinstance(rule, Conversion) else value * rule
@@ -106,7 +120,7 @@ class Binding(_Part):
             return f"'{name}' is a category, but its binding gives a number."
         if unit and self.unit and fold(unit) != fold(self.unit):
             return f"'{name}' is in {unit}, but its binding converts to {self.unit}."
-        if unit and unit in self.units and [self.convert(x, unit) for x in (0, 1)] != [0, 1]:
+        if unit and unit in self.units and not self._is_unchanged(unit):
             return f"'{name}' is in {unit}, so the factor for {unit} must be 1."
         encoder = CaseEncoder([feature])
         for value in self.outputs.values():
@@ -123,6 +137,7 @@ class Eligibility(_Part):
     sex: Literal["female", "male"] | None = None
     with_conditions: Tokens = Field([], description="The patient has at least one of these.")
     without_conditions: Tokens = Field([], description="The patient has none of these.")
+    max_age_days: Factor | None = Field(None, description="How long a visit's diagnosis counts.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -152,13 +167,31 @@ class Bindings(_Part):
             raise ValueError("not a known time zone, such as Europe/Prague") from None
         return name
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
     def gaps(self, schema: Schema) -> list[str]:
         """Why these bindings do not cover the schema. Empty if they do."""
+        return [fault.message for fault in self.faults(schema)]
+
+    def faults(self, schema: Schema) -> list[InvalidInput]:
+        """The same, each with its field."""
         chosen = self.chosen_for(schema)
-        gaps = [self._gap(feature) for feature in schema.features if feature.name not in chosen]
-        if not gaps and not any(b.tests or b.patient or b.conditions for b in chosen.values()):
-            return ["No feature is bound to the record."]
-        return gaps
+        faults = [
+            InvalidInput(self._gap(feature), field=f"features.{feature.name}")
+            for feature in schema.features
+            if feature.name not in chosen
+        ]
+        if not faults and not any(b.tests or b.patient or b.conditions for b in chosen.values()):
+            return [InvalidInput("No feature is bound to the record.", field="features")]
+        return faults
+
+    @property
+    def digest(self) -> str:
+        """Names this state of the bindings, for a change that expects it."""
+        document = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        return hashlib.sha256(document.encode()).hexdigest()[:16]
 
     def chosen_for(self, schema: Schema) -> dict[str, Binding]:
         """For each feature, the first binding that fits it."""

@@ -2,30 +2,34 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Raw
+from msgspec import Meta, Raw
 
 from concilium.ehr.bindings import Binding, Bindings, Eligibility
-from concilium.ehr.chart import Chart, Inputs
-from concilium.ehr.paging import RESULTS_A_SEARCH, Query, Unread
-from concilium.ehr.record import Record
-from concilium.ehr.refusals import Incomplete, MissingPrefetch
-from concilium.ehr.resources import NULL, Element, Resource, decode
-from concilium.ehr.subject import Subject
-from concilium.ehr.times import Span
+from concilium.ehr.record.bundles import Record
+from concilium.ehr.record.chart import Chart, Inputs
+from concilium.ehr.record.paging import Query
+from concilium.ehr.record.resources import NULL, Element, Resource, decode
+from concilium.ehr.record.subject import Subject
+from concilium.ehr.record.times import Span
+from concilium.ehr.refusals import Incomplete, Lacking, MissingPrefetch
 from concilium.errors import InvalidInput
 from concilium.tables.columns.spelling import listing
 
 HOOK = "patient-view"
+# Enough to see past a few void results, without the patient's whole history.
+RESULTS_A_SEARCH = 20
 _PATIENT = Query("Patient")
 _PATIENT_ID = re.compile(r"(?:Patient/)?([^/\s]{1,200})")
 
 
 class _Context(Element):
     patient_id: str
+    user_id: Annotated[str, Meta(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*\Z")] | None = None
 
 
 class HookCall(Element):
@@ -55,7 +59,9 @@ def describe_service(name: str, bindings: Bindings) -> dict[str, Any]:
 def read_call(
     body: bytes, eligibility: Eligibility, bindings: dict[str, Binding], as_of: Span, zone: tzinfo
 ) -> Inputs:
-    call = decode(body, HookCall, "request")
+    """Raises `MissingPrefetch` for what the client did not send, and `Lacking` for what the
+    patient does not have."""
+    call = decode(body.removeprefix(BOM_UTF8), HookCall, "request")
     if call.hook != HOOK:
         raise InvalidInput(f"This service answers the hook {HOOK} only.", field="hook")
     patient = _PATIENT_ID.fullmatch(call.context.patient_id)
@@ -68,9 +74,11 @@ def read_call(
         inputs = Chart(record, subject, as_of).inputs(eligibility, bindings)
     except Incomplete as error:
         _require_none(absent)
+        if isinstance(error, Lacking):
+            raise
         raise MissingPrefetch(error.message, **error.where) from None
     _require_none(absent)
-    return inputs
+    return inputs._replace(user_id=call.context.user_id or None)
 
 
 def _add_prefetch(record: Record, prefetch: dict[str, Raw], queries: Iterable[Query]) -> list[str]:
@@ -82,7 +90,7 @@ def _add_prefetch(record: Record, prefetch: dict[str, Raw], queries: Iterable[Qu
             record.add(prefetch[key], f"prefetch.{key}", query)
             record.searched.add(query.kind)
         else:
-            record.unread.append(Unread(query, "its prefetch is missing"))
+            record.add_failure(query, "its prefetch is missing")
             absent.append(key)
     return absent
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from concilium.ehr.assessment import Assessment, as_text
+from concilium.ehr.assessment import MODEL_SYSTEM, Assessment
+from concilium.ehr.markdown import as_text
 
 PREDICTION_SYSTEM = "urn:concilium:prediction"
-MODEL_SYSTEM = "urn:concilium:model"
 
 
 def risk_assessment(assessment: Assessment) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def risk_assessment(assessment: Assessment) -> dict[str, Any]:
         "occurrenceDateTime": inputs.as_of.text,
         "basis": _basis(assessment),
         "prediction": [_prediction(assessment, label) for label in answer["probabilities"]],
-        "note": [{"text": as_text(caution)} for caution in assessment.cautions],
+        "note": [{"text": as_text(note)} for note in (*assessment.cautions(), *assessment.advice)],
     }
     # FHIR's JSON has no empty arrays.
     return {name: value for name, value in resource.items() if value}
@@ -38,7 +38,7 @@ def _basis(assessment: Assessment) -> list[dict[str, str]]:
         if reading.reference:
             features.setdefault(reading.reference, []).append(name)
         elif reading.when:
-            unnamed.append({"display": f"{name}, {reading.when}"})
+            unnamed.append({"display": f"{name}, {reading.when.text}"})
     named = [{"reference": to, "display": ", ".join(names)} for to, names in features.items()]
     return named + unnamed
 

@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from concilium.logs import configure_logs
 from concilium.server.demo import prepare_demo
+from concilium.services.access.provider import read_registration
 from concilium.services.access.tokens import read_trust
 from concilium.settings import Settings
 from concilium.storage.database import Database
@@ -31,7 +32,10 @@ log = structlog.get_logger()
 def serve(
     settings: Settings, host: str, port: int, processes: int, worker: bool, demo: bool
 ) -> None:
-    read_trust(settings.cds_issuers_file)  # A bad file is one clear error, before anything starts.
+    """Migrate, then answer until a signal says to stop."""
+    # A bad file is one clear error, before anything starts.
+    read_trust(settings.cds_issuers_file)
+    read_registration(settings.oidc_file)
     configure_logs(settings.log_level)
     # Uvicorn raises the signal again once it has drained; exiting this way also stops the worker.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from concilium.ehr.bindings import LOINC, Bindings
 from concilium.ehr.hooks import HOOK, describe_service
-from concilium.ehr.results import UCUM
+from concilium.ehr.record.quantities import UCUM
 from concilium.tables.schema import ColumnOptions, DatasetOptions, Labels
 
 NAME = "synthetic-diabetes"

@@ -30,7 +30,10 @@ def run_worker(settings: Settings) -> None:
     # Known to the others before it can hold a job, or its death would go unnoticed.
     heartbeat.beat()
     supervisor = Supervisor(services, stopping)
-    with services.queue.consuming(heartbeat.worker_id, supervisor.run):
+    with (
+        services.artifacts.tidying(),
+        services.queue.consuming(heartbeat.worker_id, supervisor.run),
+    ):
         log.info("worker started", worker=heartbeat.worker_id)
         while not stopping.wait(heartbeat.interval):
             with suppress(Unavailable):

@@ -33,7 +33,7 @@ def discover_services(use: Use, caller: Caller) -> dict[str, Any]:
 def call_service(
     name: AllowedModel, body: RawBody, use: Use, actor: Caller, as_of: AsOf = None
 ) -> dict[str, Any]:
-    """One card, or none for an ineligible patient. 412 if the prefetch lacks what is needed."""
+    """One card, or none for an ineligible patient. 412 if a search's results were not all sent."""
     return Assessor(use, name, None, as_of).answer_hook(body, actor)
 
 

@@ -1,18 +1,14 @@
 """Answering from a patient's record. Each answer is an ordinary prediction, audited as one."""
 
-from codecs import BOM_UTF8
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from concilium.ehr.assessment import Assessment
-from concilium.ehr.cards import card
-from concilium.ehr.chart import Chart, Inputs
+from concilium.ehr.cards import card, card_of_needs
 from concilium.ehr.hooks import read_call
-from concilium.ehr.record import Record
-from concilium.ehr.refusals import Ineligible
+from concilium.ehr.record.chart import Chart, Inputs
+from concilium.ehr.record.times import read_as_of
+from concilium.ehr.refusals import Ineligible, Lacking
 from concilium.ehr.risk_assessment import risk_assessment
-from concilium.ehr.subject import Subject
-from concilium.ehr.times import read_as_of
 from concilium.errors import Conflict
 from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import ask
@@ -31,29 +27,28 @@ class Assessor:
         if len(self._chosen) < len(self._schema.features):
             gap = self._bindings.gaps(self._schema)[0]
             raise Conflict(f"The bindings do not cover version {self._loaded.version}. {gap}")
-        self._zone = ZoneInfo(self._bindings.time_zone)
-        self._as_of = read_as_of(as_of, self._zone)
+        self._as_of = read_as_of(as_of, self._bindings.zone)
 
     def answer_bundle(self, body: bytes, caller: Actor) -> dict[str, Any]:
-        record = Record(self._zone)
-        record.add_bundle(body.removeprefix(BOM_UTF8))
-        chart = Chart(record, Subject(record), self._as_of)
+        """A RiskAssessment."""
+        chart = Chart.of_bundle(body, self._as_of, self._bindings.zone)
         inputs = chart.inputs(self._bindings.eligibility, self._chosen)
         return risk_assessment(self._assess(inputs, caller))
 
     def answer_hook(self, body: bytes, caller: Actor) -> dict[str, Any]:
-        call, eligibility = body.removeprefix(BOM_UTF8), self._bindings.eligibility
+        """A card with the answer or with what it needs; none for an ineligible patient."""
+        bindings = self._bindings
         try:
-            inputs = read_call(call, eligibility, self._chosen, self._as_of, self._zone)
+            inputs = read_call(body, bindings.eligibility, self._chosen, self._as_of, bindings.zone)
         except Ineligible:
             return {"cards": []}
+        except Lacking as lacking:
+            return {"cards": [card_of_needs(self._loaded.name, bindings, lacking.needs)]}
         return {"cards": [card(self._assess(inputs, caller))]}
 
     def _assess(self, inputs: Inputs, caller: Actor) -> Assessment:
-        features = {name: reading.value for name, reading in inputs.readings.items()}
-        question = ask(
-            self._loaded, caller, {"features": features, "patient_id": inputs.patient_id}
-        )
+        request = {"features": inputs.features, "patient_id": inputs.patient_id}
+        question = ask(self._loaded, caller, request)
         # As warnings of the answer, the remarks on the record reach the audit trail too.
         case = question.case._replace(notices=[*question.case.notices, *inputs.notices])
         [answered] = self._predictions.answer([question._replace(case=case)])

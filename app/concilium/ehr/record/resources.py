@@ -49,6 +49,7 @@ class Concept(Element):
 class Quantity(Coding):
     value: float | None = None
     comparator: str | None = None
+    unit: str = ""
 
 
 class Identifier(Struct, frozen=True, gc=False):
@@ -73,7 +74,13 @@ class Resource(Element):
     modifier_extension: tuple[Raw, ...] = ()
 
 
+class PatientLink(Element):
+    type: str = ""
+
+
 class Patient(Resource):
+    active: bool = True
+    link: tuple[PatientLink, ...] = ()
     identifier: tuple[Identifier, ...] = ()
     gender: str | None = None
     birth_date: str | None = None
@@ -87,6 +94,7 @@ class Component(Resource):
     code: Concept | None = None
     value_quantity: Quantity | None = None
     value_integer: int | None = None
+    value_string: str = ""
     value_boolean: bool | None = None
     value_codeable_concept: Concept | None = None
     data_absent_reason: Concept | None = None
@@ -111,7 +119,9 @@ class Observation(Component):
 
 class Condition(Resource):
     code: Concept | None = None
+    category: tuple[Concept, ...] = ()
     subject: Reference | None = None
+    encounter: Reference | None = None
     clinical_status: Concept | None = None
     verification_status: Concept | None = None
     onset_date_time: str | None = None
@@ -126,6 +136,10 @@ class Condition(Resource):
         return self.onset_date_time or (period and period.start) or self.recorded_date
 
     @property
+    def noted(self) -> str | None:
+        return self.recorded_date or self.onset
+
+    @property
     def abatement(self) -> str | None:
         period = self.abatement_period
         return self.abatement_date_time or (period.end or period.start if period else None)
@@ -133,6 +147,9 @@ class Condition(Resource):
 
 class Issue(Element):
     severity: str = "error"
+    code: str = ""
+    details: Concept | None = None
+    diagnostics: str = ""
 
 
 class OperationOutcome(Resource):
@@ -148,14 +165,14 @@ class Response(Element):
     status: str = "200"
 
 
-class Search(Element):
+class EntrySearch(Element):
     mode: str = "match"
 
 
 class Entry(Element):
     full_url: str = ""
     resource: Raw = NULL
-    search: Search | None = None
+    search: EntrySearch | None = None
     response: Response | None = None
 
 

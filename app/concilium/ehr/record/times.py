@@ -2,7 +2,7 @@
 
 import re
 from calendar import monthrange
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from concilium.errors import InvalidInput
@@ -50,8 +50,20 @@ def read_as_of(text: str | None, zone: tzinfo) -> Span:
     return span
 
 
-def is_stale(when: Span, as_of: Span, days: float) -> bool:
-    return (as_of.start - when.start).total_seconds() > days * 86400
+def is_stale(moment: datetime, as_of: Span, days: float) -> bool:
+    """Whether it lies more than so many days before the assessment."""
+    return (as_of.start - moment).total_seconds() > days * 86400
+
+
+def plain_date(when: Span, zone: tzinfo, with_time: bool = False) -> str:
+    """Such as "3 May 2024, 14:05 CEST". A time keeps the offset it came with, unless that is Z."""
+    local = when.start.astimezone(zone)
+    written = datetime.fromisoformat(when.text) if "T" in when.text else local
+    if written.utcoffset() not in (timedelta(0), local.utcoffset()):
+        local = written
+    # A year or a month alone has fewer parts.
+    parts = [str(local.day), f"{local:%b}", str(local.year)][-len(when.text[:10].split("-")) :]
+    return " ".join(parts) + (f", {local:%H:%M %Z}" if with_time and "T" in when.text else "")
 
 
 def completed_years(birth: Span, as_of: Span, zone: tzinfo) -> int | None:

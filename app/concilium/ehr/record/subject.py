@@ -4,9 +4,9 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from concilium.ehr.record import Found, Record
+from concilium.ehr.record.bundles import Found, Record
+from concilium.ehr.record.resources import Condition, Observation, Patient, Reference
 from concilium.ehr.refusals import Incomplete, SeveralPatients
-from concilium.ehr.resources import Condition, Observation, Patient, Reference
 from concilium.errors import InvalidInput
 
 _RESTFUL = re.compile(r"(?:(.*)/)?Patient/([^/\s]+)(?:/_history/[^/]+)?")

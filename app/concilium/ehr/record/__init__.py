@@ -1,0 +1,1 @@
+"""Reading a patient's FHIR resources as a model's inputs."""
