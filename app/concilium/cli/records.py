@@ -1,42 +1,16 @@
-"""Commands that move records in or out, or forget them."""
+"""Commands that save the audit trail, or erase from it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from concilium.cli import options
 from concilium.cli.client import PANEL, Client, given
-from concilium.cli.display import AsJson, print_json, print_lines, print_table
+from concilium.cli.display import AsJson, print_json, print_table
 
 app = typer.Typer()
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-
-
-@app.command(rich_help_panel=PANEL)
-def export(
-    model: options.ModelName,
-    version: int,
-    output: Output,
-    force: Annotated[bool, typer.Option("--force", help="Even with patients' rows.")] = False,
-) -> None:
-    """Save a version with its report, card and bindings, for another site."""
-    path = ("admin", "models", model, "versions", version, "export")
-    Client().download(path, output, {"force": force})
-
-
-@app.command("import", rich_help_panel=PANEL)
-def import_version(
-    model: options.ModelName,
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
-    as_json: AsJson = False,
-) -> None:
-    """Store an exported version as the model's next."""
-    imported = Client().upload(("admin", "models", model, "import", "file"), file, {}).json()
-    if as_json:
-        return print_json(imported)
-    print_lines([f"Version {imported['version']} of {model} is stored.", *imported["notes"]])
 
 
 @app.command(rich_help_panel=PANEL)

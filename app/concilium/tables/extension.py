@@ -1,58 +1,101 @@
-"""A dataset with more rows at its end."""
+"""A dataset with cases added at its end, or with rows taken out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from concilium.arrays import Floats
+from concilium.arrays import Bools, Floats, Ints
+from concilium.errors import InvalidInput
+from concilium.tables.cases import CaseEncoder, usual_range
+from concilium.tables.context import code_context
 from concilium.tables.dataset import Dataset
-from concilium.tables.identity import patient_ids
-from concilium.tables.schema import Feature
+from concilium.tables.identity import NOBODY, patient_ids
+from concilium.tables.schema import Feature, Schema
 
-# No patient id starts with a control character, so these stand-ins can be nobody's.
-_ANONYMOUS = "\x01"
+# So many far values of one feature are no slips: its unit has changed.
+FAR_VALUES_OF_A_NEW_UNIT = 3
 
 
-class NewRow(NamedTuple):
-    values: list[float]  # coded as in `Dataset.X`
-    label: int
+class Labelled(NamedTuple):
+    """A case as it was sent, with its diagnosis."""
+
+    values: Mapping[str, object]
+    label: str
     patient: str | None
 
 
-def already_held(dataset: Dataset, rows: Sequence[NewRow]) -> list[bool]:
+def as_rows(schema: Schema, cases: Sequence[Labelled]) -> tuple[Ints, Dataset]:
+    """Which of the cases the schema's columns and classes can hold, and those as a dataset."""
+    encoder, rows = CaseEncoder(schema.features, schema.unused), {}
+    for place, case in enumerate(cases):
+        if case.label in schema.classes:
+            with suppress(InvalidInput):
+                rows[place] = encoder.encode(case.values).row
+    fitting = [cases[place] for place in rows]
+    grown, context = code_context(schema, [case.values for case in fitting])
+    dataset = Dataset(
+        grown,
+        np.array(list(rows.values())).reshape(len(rows), len(schema.features)),
+        np.array([schema.classes.index(case.label) for case in fitting], dtype=np.int64),
+        np.array([case.patient or NOBODY for case in fitting], dtype=object),
+        context=context,
+    )
+    return np.array(list(rows), dtype=np.int64), dataset
+
+
+def strays(features: Sequence[Feature], X: Floats) -> Bools:
+    """(rows, features): the values that may be in another unit than the features' own.
+
+    Taking them in would widen the range, and silence the warning for good. Where a unit has
+    changed, some values in the new one are only a little outside the range, and they count too.
+    """
+    found = np.zeros(X.shape, dtype=bool)
+    for at, (feature, column) in enumerate(zip(features, X.T, strict=True)):
+        if feature.min is not None and feature.max is not None:
+            low, high = usual_range(feature)
+            found[:, at] = (column < low) | (column > high)
+            if found[:, at].sum() >= FAR_VALUES_OF_A_NEW_UNIT:
+                found[:, at] |= (column < feature.min) | (column > feature.max)
+    return found
+
+
+def already_held(dataset: Dataset, added: Dataset) -> Bools:
     """Whether the dataset has each row's values, under the same patient or under none."""
-    added = _as_dataset(dataset, rows)
-    named = [name or None for name in patient_ids(dataset)]
-    held = set(zip(dataset.row_keys.tolist(), named, strict=True))
+    held = set(zip(dataset.row_keys.tolist(), patient_ids(dataset), strict=True))
     keys = {key for key, _ in held}
     if dataset.coarse:  # Equal values alone prove nothing.
         held, keys = {pair for pair in held if pair[1]}, set()
-    return [
-        key in keys
-        if row.patient is None
-        else not held.isdisjoint([(key, row.patient), (key, None)])
-        for key, row in zip(added.row_keys.tolist(), rows, strict=True)
+    found = [
+        not held.isdisjoint([(key, patient), (key, NOBODY)]) if patient else key in keys
+        for key, patient in zip(added.row_keys.tolist(), patient_ids(added), strict=True)
     ]
+    return np.array(found, dtype=bool)
 
 
-def extend(dataset: Dataset, rows: Sequence[NewRow]) -> Dataset:
-    """Rows with no patient keep the default rule: see `Dataset.groups`."""
-    added = _as_dataset(dataset, rows)
-    X, y = np.vstack([dataset.X, added.X]), np.concatenate([dataset.y, added.y])
-    features = list(map(_redescribed, dataset.schema.features, X.T))
-    schema = dataset.schema.model_copy(update={"features": features})
-    if dataset.patients is None and not any(row.patient for row in rows):
-        return Dataset(schema, X, y)
-    named = [*patient_ids(dataset), *(row.patient for row in rows)]
-    keys = range(len(y)) if dataset.coarse else Dataset(schema, X, y).row_keys.tolist()
-    patients = [name or f"{_ANONYMOUS}{key}" for name, key in zip(named, keys, strict=True)]
-    return Dataset(schema, X, y, np.array(patients, dtype=object))
+def extend(dataset: Dataset, added: Dataset) -> Dataset:
+    """`added` comes from `as_rows` for this dataset's schema."""
+    patients = np.concatenate([patient_ids(dataset), patient_ids(added)])
+    joined = Dataset(
+        added.schema,
+        np.vstack([dataset.X, added.X]),
+        np.concatenate([dataset.y, added.y]),
+        patients if any(patients) else None,
+        context=np.vstack([dataset.context, added.context]),
+    )
+    return redescribed(joined)
 
 
-def _as_dataset(like: Dataset, rows: Sequence[NewRow]) -> Dataset:
-    X = np.array([row.values for row in rows]).reshape(len(rows), like.X.shape[1])
-    return Dataset(like.schema, X, np.array([row.label for row in rows], dtype=np.int64))
+def redescribed(dataset: Dataset) -> Dataset:
+    """With its columns' ranges and counts of missing values as its rows now have them."""
+    schema = dataset.schema
+    columns = {
+        "features": list(map(_redescribed, schema.features, dataset.X.T)),
+        "context": list(map(_redescribed, schema.context, dataset.context.T)),
+    }
+    return replace(dataset, schema=schema.model_copy(update=columns))
 
 
 def _redescribed(feature: Feature, column: Floats) -> Feature:

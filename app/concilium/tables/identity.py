@@ -8,20 +8,27 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from concilium.arrays import Bools, Ints
+from concilium.errors import InvalidInput
+from concilium.tables.columns.cells import MISSING
 from concilium.tables.columns.spelling import tidy
+from concilium.tables.schema import Schema
 
 if TYPE_CHECKING:
     from concilium.tables.dataset import Dataset
 
 NOBODY = ""
 """In `Dataset.patients`, a row whose patient is not known."""
+
+MOST_ID_CHARACTERS = 200
 
 # How a dataset of format 1 marks such a row.
 _STAND_IN = "\x01"
@@ -39,6 +46,93 @@ def normal_id(text: str) -> str:
         if whole := _WHOLE.fullmatch(text):
             return whole[1]
     return text
+
+
+def found_by(pattern: str, texts: pl.Series) -> pl.Series:
+    """The pattern's first group, or its whole match. The engine runs in linear time."""
+    return texts.str.extract(pattern, 1).fill_null(texts.str.extract(pattern, 0))
+
+
+def patient_of_case(
+    schema: Schema, patient_id: str | None, features: Mapping[str, object]
+) -> str | None:
+    """A case names its patient by `patient_id`, or as its table did, in the patient column."""
+    given = normal_id(patient_id) if patient_id else NOBODY
+    if schema.patient is None or (cell := features.get(schema.patient)) is None:
+        return given or None
+    named = patient_in(cell, schema.patient_pattern)
+    if named is None:
+        raise InvalidInput(f"'{schema.patient}' accepts a patient's id.", field=schema.patient)
+    # One of the two could be neither found nor erased.
+    if given and named and given not in (named, normal_id(str(cell))):
+        raise InvalidInput(
+            f"patient_id and '{schema.patient}' name different patients. Send only one of them.",
+            field="patient_id",
+        )
+    return named or given or None
+
+
+def patient_in(cell: object, pattern: str | None) -> str | None:
+    """The id in a value of the patient column: `NOBODY` if it is missing, None if it is no id."""
+    if isinstance(cell, bool) or not isinstance(cell, str | int | float):
+        return None
+    text = normal_id(str(cell))
+    if not text or text.lower() in MISSING:
+        return NOBODY
+    if pattern:
+        text = normal_id(found_by(pattern, pl.Series([text]))[0] or "")
+    return text if 0 < len(text) <= MOST_ID_CHARACTERS else None
+
+
+class Asked(NamedTuple):
+    """An answer, as far as its record says what it was about."""
+
+    id: str
+    model: str
+    version: int
+    caller: str
+    case_id: str | None
+    patient_id: str | None
+    features: bytes
+
+
+class OneCase(NamedTuple):
+    """The answers about one case, oldest first."""
+
+    patient: str | None
+    answers: list[Asked]
+
+
+def cases(answers: Iterable[Asked]) -> list[OneCase]:
+    """Tell apart the cases among one model's answers under one case id, which callers reuse.
+
+    Answers that name one patient are one case. An answer that names none goes on from its
+    caller's previous one; but where that names none either, only if their values are alike.
+    """
+    runs: list[list[Asked]] = []
+    patients: list[str | None] = []
+    open_runs: dict[str, int] = {}
+    for answer in sorted(answers):
+        at = open_runs.get(answer.caller)
+        if at is None or not _goes_on(answer, runs[at][-1], patients[at]):
+            at = open_runs[answer.caller] = len(runs)
+            runs.append([])
+            patients.append(None)
+        runs[at].append(answer)
+        patients[at] = patients[at] or answer.patient_id
+    found: dict[str | int, OneCase] = {}
+    for at, (run, patient) in enumerate(zip(runs, patients, strict=True)):
+        found.setdefault(patient or at, OneCase(patient, [])).answers.extend(run)
+    return [OneCase(patient, sorted(answers)) for patient, answers in found.values()]
+
+
+def _goes_on(answer: Asked, previous: Asked, patient: str | None) -> bool:
+    if patient:
+        return answer.patient_id in (None, patient)
+    # A correction changes a value or two, and a work-up fills gaps. Another patient changes most.
+    now, before = (msgspec.json.decode(each.features) for each in (answer, previous))
+    both = [name for name in now if now[name] is not None and before.get(name) is not None]
+    return sum(now[name] != before[name] for name in both) <= max(1, len(both) / 2)
 
 
 def patient_ids(dataset: Dataset) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from concilium.api.context import Caller, Use
-from concilium.services.records.actions import Action
+from concilium.services.records.actions import Action, ActionSearch
 from concilium.services.records.audit import (
     PredictionExport,
     PredictionRecord,
@@ -14,7 +14,6 @@ from concilium.services.records.audit import (
     PredictionSummary,
 )
 from concilium.services.records.erasure import Erased, ErasureRequest, Forgotten, RetentionRequest
-from concilium.services.shapes import Paging
 
 router = APIRouter(prefix="/v1/admin", tags=["audit"])
 
@@ -23,9 +22,10 @@ _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 @router.get("/predictions")
 def search_predictions(
-    search: Annotated[PredictionSearch, Query()], use: Use
+    search: Annotated[PredictionSearch, Query()], use: Use, actor: Caller
 ) -> list[PredictionSummary]:
-    return use.audit.search(search)
+    """Newest first. The search is recorded among the actions."""
+    return use.audit.search(search, actor)
 
 
 @router.get(
@@ -43,13 +43,13 @@ def export_predictions(
 
 
 @router.get("/predictions/{prediction_id}")
-def read_prediction(prediction_id: str, use: Use) -> PredictionRecord:
+def read_prediction(prediction_id: str, use: Use, actor: Caller) -> PredictionRecord:
     """What was asked, by whom, and the answer as it was given."""
-    return use.audit.get(prediction_id)
+    return use.audit.get(prediction_id, actor)
 
 
 @router.get("/actions")
-def list_actions(page: Annotated[Paging, Query()], use: Use) -> list[Action]:
+def list_actions(page: Annotated[ActionSearch, Query()], use: Use) -> list[Action]:
     return use.actions.search(page)
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from concilium.arrays import Floats
 from concilium.evaluation.monitoring.drift import Drift, InputDrift
+from concilium.evaluation.monitoring.harm import LiveRate, Tally, sentences
 from concilium.evaluation.results import CalibrationBin, Comparison, Metrics
 from concilium.evaluation.statistics.bootstrap import Bootstrap, estimates
 from concilium.evaluation.statistics.calibration import calibration_curve
@@ -52,6 +53,23 @@ class Performance(BaseModel):
         )
 
 
+class Group(BaseModel):
+    """The cases with one value in a context column, such as one site's."""
+
+    column: str
+    name: str
+    recent_cases: int
+    tallies: list[Tally] = Field(description="Empty if none of them was confirmed.")
+
+
+class Harm(BaseModel):
+    """What confirmed cases say of the answers, allowing for who gets confirmed."""
+
+    tallies: list[Tally] = Field([], description="Observed against expected.")
+    flag: dict[str, LiveRate] = Field({}, description="Sensitivity, specificity, ppv and npv.")
+    coverage: dict[str, LiveRate] = Field({}, description="Of the prediction sets, by class.")
+
+
 class Shadow(BaseModel):
     """Another version's answers to the same cases. No caller sees them."""
 
@@ -75,7 +93,12 @@ class Monitoring(BaseModel):
     inputs: list[InputDrift]
     predictions: Drift | None
     performance: Performance | None
-    confirmed_in_training: int = Field(description="Left out of `performance` for that reason.")
+    harm: Harm
+    groups: list[Group] = Field(description="By site, and by each other category of context.")
+    confirmed_in_training: int = Field(
+        description="Cases left out of the live figures: the version learned from them, or from "
+        "their patients."
+    )
     shadow: Shadow | None
 
 
@@ -84,7 +107,10 @@ def alarms(
     predictions: Drift | None,
     performance: Performance | None,
     expected: Metrics,
+    harm: Harm,
+    groups: list[Group],
 ) -> list[str]:
+    """Each in a sentence. `expected` is from the version's report."""
     found = []
     for each in inputs:
         if each.values.alarm:
@@ -96,4 +122,8 @@ def alarms(
     live = performance.metrics if performance else {}
     if "auroc" in live and "auroc" in expected and live["auroc"].high < expected["auroc"].low:
         found.append("On confirmed cases, AUROC is clearly below that of the version's report.")
+    found += sentences(harm.tallies, harm.flag, harm.coverage)
+    if not any(tally.alarm for tally in harm.tallies):
+        for group in groups:
+            found += sentences(group.tallies, {}, {}, f" with {group.column} '{group.name}'")
     return found

@@ -1,31 +1,73 @@
 """Answering every row of a table, as a table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from concilium.errors import InvalidInput
+import msgspec
+
+from concilium.errors import InvalidInput, TooLarge
 from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import Answered, Predictions
 from concilium.services.registry.artifacts import LoadedVersion
-from concilium.tables.files.case_files import CaseRow, read_cases
-from concilium.tables.schema import ReadOptions
+from concilium.tables.columns.spelling import listing
+from concilium.tables.files.case_files import CaseFile, CaseRow, read_cases
+from concilium.tables.files.limits import MEGABYTE
+from concilium.tables.schema import Notice, ReadOptions
+
+# A compressed file of a few kilobytes can hold a million rows. Its records may take this much
+# room, and so many times the file's size besides.
+RECORD_BYTES, RECORD_BYTES_A_BYTE = 32 * MEGABYTE, 200
 
 
-def answer_file(
+class AnsweredFile(NamedTuple):
+    rows: list[dict[str, Any]]
+    """One flat row for each case, all with the same keys."""
+    warnings: list[Notice]
+    """About the file as a whole."""
+
+
+def score_file(
     predictions: Predictions,
     loaded: LoadedVersion,
     caller: Actor,
     content: bytes,
     read: ReadOptions,
-) -> list[dict[str, Any]]:
-    """One flat row for each case, all with the same keys."""
+) -> AnsweredFile:
+    """A row that is refused has its `error`, and spoils no other."""
     cases = read_cases(content, loaded.model.schema, read)
+    _check_room(loaded, cases, RECORD_BYTES + RECORD_BYTES_A_BYTE * len(content))
     requests = (
         {"features": case.features, "case_id": case.case_id, "patient_id": case.patient_id}
         for case in cases
     )
     results = predictions.answer_each(loaded, caller, requests)
     blank = dict.fromkeys(_columns(loaded))
-    return [blank | _row(case, result) for case, result in zip(cases, results, strict=True)]
+    rows = [blank | _row(case, result) for case, result in zip(cases, results, strict=True)]
+    return AnsweredFile(rows, _warnings(cases))
+
+
+def answer_file(*arguments: Any) -> list[dict[str, Any]]:
+    return score_file(*arguments).rows
+
+
+def _check_room(loaded: LoadedVersion, cases: CaseFile, room: int) -> None:
+    model = loaded.model
+    [(summary, votes)] = model.answer([model.encoder.encode(model.typical_case())])
+    answer, taken = len(msgspec.json.encode(summary)) + len(votes), 0
+    for fitting, case in enumerate(cases):
+        taken += answer + len(msgspec.json.encode(case))
+        if taken > room:
+            raise TooLarge(
+                f"The records of {len(cases):,} cases would take over {room // MEGABYTE:,} MB, the "
+                f"limit for a file of this size. Send at most {fitting:,} rows at a time.",
+                field="file",
+            )
+
+
+def _warnings(cases: CaseFile) -> list[Notice]:
+    if not cases.extra_columns:
+        return cases.warnings
+    message = f"These columns played no part: {listing(cases.extra_columns)}."
+    return [*cases.warnings, Notice(code="unused_columns", message=message)]
 
 
 def _columns(loaded: LoadedVersion) -> list[str]:

@@ -13,6 +13,7 @@ from concilium.diagnosis.answer import Recorded
 from concilium.diagnosis.scoring.votes import MemberWriter
 from concilium.errors import InvalidInput
 from concilium.services.access.actors import Actor
+from concilium.services.access.patience import stop_if_abandoned
 from concilium.services.answering.counters import answer_counter
 from concilium.services.parsing import parse
 from concilium.services.registry.artifacts import LoadedVersion
@@ -21,6 +22,7 @@ from concilium.storage.audit_writer import AuditWriter, Record
 from concilium.storage.database import Database
 from concilium.storage.rows.base import new_id
 from concilium.tables.cases import Case
+from concilium.tables.identity import normal_id, patient_of_case
 
 # Small enough that a large batch never keeps single cases waiting for SQLite's one writer.
 CASES_A_COMMIT = 128
@@ -31,7 +33,8 @@ class CaseRequest(RequestBody):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     features: dict[str, Any] = Field(
-        description="Every feature of the model, by name; null where the value is not known.",
+        description="Every feature of the model, by name; null where the value is not known. "
+        "The dataset's context and patient columns may stand beside them.",
         examples=[{"age": 54, "sex": "female", "albumin": None}],
     )
     case_id: Label | None = Field(None, description="Your own reference.", examples=["order-1"])
@@ -48,6 +51,9 @@ class Question(NamedTuple):
     caller: Actor
     request: CaseRequest
     case: Case
+    patient: str | None
+    user: str | None = None
+    """Whom a record system asks for, as it states it."""
 
 
 class Answered(NamedTuple):
@@ -69,7 +75,9 @@ def answer_json(without_members: bytes, members: bytes) -> bytes:
 def ask(loaded: LoadedVersion, caller: Actor, request: object) -> Question:
     """Check one request, given as JSON bytes or as a dictionary."""
     parsed = parse(CaseRequest, request)
-    return Question(loaded, caller, parsed, loaded.model.encoder.encode(parsed.features))
+    case = loaded.model.encoder.encode(parsed.features)
+    patient = patient_of_case(loaded.model.schema, parsed.patient_id, parsed.features)
+    return Question(loaded, caller, parsed, case, patient)
 
 
 class Predictions:
@@ -97,10 +105,11 @@ class Predictions:
     def answer_each(
         self, loaded: LoadedVersion, caller: Actor, requests: Iterable[object]
     ) -> Iterator[Answered | InvalidInput]:
-        """`answer_all` for any number, a few at a time."""
+        """`answer_all` for any number, a few at a time, for as long as the client waits."""
         askings = ((loaded, caller, request) for request in requests)
         while results := self.answer_all(islice(askings, CASES_A_COMMIT)):
             yield from results
+            stop_if_abandoned()
 
 
 def _asked(asking: Asking) -> Question | InvalidInput:
@@ -120,9 +129,12 @@ def _score(loaded: LoadedVersion, questions: list[Question]) -> Iterable[Answere
             "version": loaded.version,
             **answer.summary,  # type: ignore[typeddict-item]
         }
+        if loaded.provenance:
+            summary["provenance"] = list(loaded.provenance)  # type: ignore[arg-type]
         if question.request.case_id is not None:
             summary["case_id"] = question.request.case_id
         if question.request.explain:
+            stop_if_abandoned()
             summary["explanation"] = model.explain(question.case)
         yield Answered(summary, msgspec.json.encode(summary), answer.votes, model.members)
 
@@ -134,8 +146,9 @@ def _record(question: Question, answered: Answered) -> Record:
         "model": summary["model"],
         "version": summary["version"],
         "caller": str(question.caller),
-        "case_id": request.case_id,
-        "patient_id": request.patient_id,
+        "user_id": question.user,
+        "case_id": (request.case_id and normal_id(request.case_id)) or None,
+        "patient_id": question.patient,
         "prediction": summary["prediction"],
         "needs_review": summary["review"]["needed"],
         "features": msgspec.json.encode(request.features),

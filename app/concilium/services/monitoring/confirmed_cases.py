@@ -1,32 +1,98 @@
-"""Confirmed cases as the next version of a model's dataset."""
+"""Confirmed cases as the next version of a model's dataset, or as a dataset of their own."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from pydantic_core import from_json
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict, InvalidInput
 from concilium.services.access.actors import Actor
 from concilium.services.lookups import find_dataset, find_version, training_set
+from concilium.services.monitoring.recorded_cases import ConfirmedCase, confirmed_cases, values_of
+from concilium.services.records.actions import record_action
 from concilium.services.registry.datasets import DatasetDetail, Datasets
+from concilium.services.shapes import RequestBody
 from concilium.storage.database import Database
-from concilium.storage.rows.records import OutcomeRow, PredictionRow
-from concilium.tables.cases import CaseEncoder
-from concilium.tables.checks.review import Review
+from concilium.storage.rows.records import ActionRow
+from concilium.tables import extension
+from concilium.tables.checks.review import FileReading, Review
+from concilium.tables.columns.spelling import counted, listing
 from concilium.tables.dataset import Dataset
-from concilium.tables.extension import NewRow, already_held, extend
+from concilium.tables.identity import patient_ids
 from concilium.tables.registration import Prepared
 from concilium.tables.schema import Notice, Schema
 
-_CURRENT = (
-    sa.select(
-        OutcomeRow.case, OutcomeRow.diagnosis, PredictionRow.features, PredictionRow.patient_id
+_EXTEND = "dataset.extend"
+
+
+class ExtendRequest(RequestBody):
+    without: Annotated[list[str], Field(max_length=100)] | None = Field(
+        None,
+        description="Callers, by name or id, whose answers and confirmations are left out. "
+        "By default, the same as last time.",
     )
-    .join(PredictionRow)
-    .where(OutcomeRow.current)
-    .order_by(OutcomeRow.id)
-)
+
+
+class Supplier(BaseModel):
+    """A caller's part in the confirmed cases."""
+
+    caller: str
+    asked: int = Field(description="Cases whose values it sent.")
+    confirmed: int = Field(description="Cases whose diagnosis it gave.")
+    left_out: bool
+
+
+class Changes(BaseModel):
+    """How the dataset's confirmed cases change."""
+
+    added: int
+    corrected: int
+    removed: int = Field(description="Withdrawn, erased, or now left out.")
+    callers: list[Supplier]
+
+
+class Waiting(Changes):
+    dataset: str
+    warnings: list[Notice]
+
+
+class Extended(Changes, DatasetDetail):
+    pass
+
+
+class _Rows(NamedTuple):
+    """A dataset whose last rows are the cases with these keys."""
+
+    dataset: Dataset
+    keys: list[str]
+
+    def without(self, keys: set[str], places: Sequence[int] = ()) -> "_Rows":
+        keep = np.array([True] * self.registered + [key not in keys for key in self.keys], bool)
+        keep[list(places)] = False
+        kept = [
+            key for key, is_kept in zip(self.keys, keep[self.registered :], strict=True) if is_kept
+        ]
+        return _Rows(self.dataset.take(keep), kept)
+
+    @property
+    def registered(self) -> int:
+        return len(self.dataset.y) - len(self.keys)
+
+    def by_key(self) -> dict[str, object]:
+        last = self.dataset.take(np.arange(self.registered, len(self.dataset.y)))
+        columns = (last.row_keys, last.y, patient_ids(last), map(bytes, last.context))
+        return dict(zip(self.keys, zip(*columns, strict=True), strict=True))
+
+
+class _Plan(NamedTuple):
+    waiting: Waiting
+    rows: _Rows
+    review: Review
+    builds_on: int
 
 
 class ConfirmedCases:
@@ -34,67 +100,149 @@ class ConfirmedCases:
         self._database = database
         self._datasets = datasets
 
-    def add_to_dataset(self, model: str, actor: Actor) -> DatasetDetail:
+    def waiting(self, model: str, without: list[str] | None = None) -> Waiting:
+        """What `add_to_dataset` would do."""
+        return self._plan(model, without).waiting
+
+    def add_to_dataset(
+        self, model: str, actor: Actor, without: list[str] | None = None
+    ) -> Extended:
         """A case that an earlier call added is replaced, so it stands once, as now confirmed."""
+        waiting, rows, review, builds_on = self._plan(model, without)
+        name = waiting.dataset
+        left_out = [each.caller for each in waiting.callers if each.left_out]
+        if not (waiting.added or waiting.corrected or waiting.removed):
+            reasons = " ".join(notice.message for notice in waiting.warnings[1:])
+            raise Conflict(f"No confirmed case is new to '{name}'. {reasons}".strip())
+        prepared = _prepared(rows.dataset, review, waiting.warnings)
+        stored = self._datasets.store(name, prepared, actor, rows.keys, builds_on)
+        with self._database.writing() as session:
+            details = {"dataset": name, "version": stored.version, "without": left_out}
+            record_action(session, actor, _EXTEND, model, **details)
+        changes = waiting.model_dump(include=set(Changes.model_fields))
+        return Extended(**dict(stored), **changes)
+
+    def as_table(self, model: str, version: int) -> tuple[Prepared, list[str]]:
+        """The confirmed cases alone, in that version's columns, and their keys."""
         with self._database.reading() as session:
-            newest = find_dataset(session, training_set(find_version(session, model)).name)
-            review, earlier = Review.model_validate(newest.review), newest.confirmed_cases
-            outcomes = session.execute(_CURRENT.where(OutcomeRow.model == model)).all()
-        dataset = self._datasets.load(newest.name, newest.version)
-        kept, kept_cases = _without(dataset, earlier, {outcome.case for outcome in outcomes})
-        confirmed = [outcome for outcome in outcomes if outcome.diagnosis is not None]
-        fitting = _coded(dataset.schema, confirmed)
-        held = already_held(kept, list(fitting.values()))
-        new = {case: row for (case, row), old in zip(fitting.items(), held, strict=True) if not old}
-        extended = extend(kept, list(new.values()))
-        warnings = _notices(len(confirmed), len(fitting), len(new))
-        if _content(extended) == _content(dataset):
-            reasons = " ".join(notice.message for notice in warnings[1:])
-            raise Conflict(f"No confirmed case is new to '{newest.name}'. {reasons}".strip())
-        warnings += [each for each in review.warnings if not each.code.startswith("confirmed")]
-        prepared = Prepared(extended, review.model_copy(update={"warnings": warnings}))
-        return self._datasets.store(newest.name, prepared, actor, [*kept_cases, *new])
+            schema = Schema.model_validate(find_version(session, model, version).schema)
+            cases = confirmed_cases(session, model)
+            chosen, _, notices = _chosen(cases, _last_left_out(session, model))
+        rows, more = _fitting(schema, chosen, [])
+        if not rows.keys:
+            reasons = " ".join(notice.message for notice in notices + more)
+            raise Conflict(f"'{model}' has no confirmed case to learn from. {reasons}".strip())
+        dataset = extension.extend(rows.dataset.take(np.arange(0)), rows.dataset)
+        review = Review(warnings=[], read=FileReading(format="csv"), columns=[])
+        return _prepared(dataset, review, [_last(len(rows.keys)), *notices, *more]), rows.keys
+
+    def _plan(self, model: str, without: list[str] | None) -> _Plan:
+        with self._database.reading() as session:
+            served = find_version(session, model)
+            newest = find_dataset(session, training_set(served).name)
+            review, keys = Review.model_validate(newest.review), newest.confirmed_cases
+            unasked = served.schema["unused"]
+            cases = confirmed_cases(session, model)
+            left_out = _last_left_out(session, model) if without is None else _named(without, cases)
+        before = _Rows(self._datasets.load(newest.name, newest.version), keys)
+        kept = before.without({key for case in cases for key in case.keys})
+        # By the range of the registered rows, which confirmed cases must not stretch bit by bit.
+        registered = extension.redescribed(before.without(set(keys)).dataset)
+        chosen, callers, notices = _chosen(cases, left_out)
+        fitting, more = _fitting(registered.schema, chosen, unasked)
+        held = extension.already_held(kept.dataset, fitting.dataset)
+        new = fitting.without(set(), np.flatnonzero(held).tolist())
+        after = _Rows(extension.extend(kept.dataset, new.dataset), kept.keys + new.keys)
+        more += _left_out("twice", int(held.sum()), "the table has those rows already")
+        old, now = before.by_key(), after.by_key()
+        added = len(now.keys() - old.keys())
+        waiting = Waiting(
+            dataset=newest.name,
+            added=added,
+            corrected=sum(now[key] != old[key] for key in now.keys() & old.keys()),
+            removed=len(before.dataset.y) + added - len(after.dataset.y),
+            callers=callers,
+            warnings=[_last(len(after.keys)), *notices, *more],
+        )
+        return _Plan(waiting, after, review, newest.version)
 
 
-def _content(dataset: Dataset) -> list[tuple[int, int]]:
-    return sorted(zip(dataset.row_keys.tolist(), dataset.y.tolist(), strict=True))
+def _suppliers(case: ConfirmedCase) -> tuple[str, str]:
+    return case.case.answers[-1].caller, case.confirmed_by
 
 
-def _without(dataset: Dataset, cases: list[str], replaced: set[str]) -> tuple[Dataset, list[str]]:
-    """`cases` names the dataset's last rows."""
-    keep = [True] * (len(dataset.y) - len(cases)) + [case not in replaced for case in cases]
-    return dataset.take(np.array(keep)), [case for case in cases if case not in replaced]
+def _last_left_out(session: Session, model: str) -> set[str]:
+    extensions = sa.select(ActionRow.details).filter_by(action=_EXTEND, subject=model)
+    last = session.scalar(extensions.order_by(ActionRow.id.desc()).limit(1))
+    return set(last["without"] if last else ())
 
 
-def _coded(schema: Schema, outcomes: list[Any]) -> dict[str, NewRow]:
-    """Those that the dataset's columns and classes can hold."""
-    encoder, rows = CaseEncoder(schema.features, schema.unused), {}
-    for outcome in outcomes:
-        try:
-            case = encoder.encode(from_json(outcome.features))
-        except InvalidInput:
-            continue
-        # One wrong unit would widen the training range, and silence that warning for good.
-        is_usual = all(notice.code != "out_of_range" for notice in case.notices)
-        if is_usual and outcome.diagnosis in schema.classes:
-            label = schema.classes.index(outcome.diagnosis)
-            rows[outcome.case] = NewRow(case.row, label, outcome.patient_id)
-    return rows
+def _named(names: list[str], cases: list[ConfirmedCase]) -> set[str]:
+    """The callers, which are recorded as `name (id)`, that bear these names or ids."""
+    callers, found = {caller for case in cases for caller in _suppliers(case)}, set()
+    for name in filter(None, names):
+        bearers = {each for each in callers if name in (each, *each[:-1].rpartition(" (")[::2])}
+        if not bearers:
+            raise InvalidInput(f"No confirmed case came from '{name[:80]}'.", field="without")
+        found |= bearers
+    return found
 
 
-def _notices(confirmed: int, fitting: int, new: int) -> list[Notice]:
-    counts = [
-        ("confirmed", new, "are the last rows. They are no random sample of patients."),
-        (
-            "confirmed_unfit",
-            confirmed - fitting,
-            "were left out: they do not fit the columns or classes, or hold a value far outside "
-            "the training range.",
+def _chosen(
+    cases: list[ConfirmedCase], left_out: set[str]
+) -> tuple[list[ConfirmedCase], list[Supplier], list[Notice]]:
+    standing = [case for case in cases if case.diagnosis is not None]
+    asked, confirmed = (Counter(_suppliers(case)[part] for case in standing) for part in (0, 1))
+    callers = [
+        Supplier(
+            caller=each, asked=asked[each], confirmed=confirmed[each], left_out=each in left_out
+        )
+        for each in sorted({*asked, *confirmed, *left_out})
+    ]
+    chosen = [case for case in standing if left_out.isdisjoint(_suppliers(case))]
+    whose = f"they came from {listing(sorted(left_out))}"
+    return chosen, callers, _left_out("caller", len(standing) - len(chosen), whose)
+
+
+def _fitting(
+    schema: Schema, cases: list[ConfirmedCase], unasked: list[str]
+) -> tuple[_Rows, list[Notice]]:
+    """`unasked` names columns that the model does without, and so its cases may lack."""
+    gaps = {feature.name: None for feature in schema.features if feature.name in unasked}
+    labelled = [
+        extension.Labelled(
+            {**gaps, **values_of(each.case.answers[-1].features)},
+            str(each.diagnosis),
+            each.case.patient,
+        )
+        for each in cases
+    ]
+    places, dataset = extension.as_rows(schema, labelled)
+    strays = extension.strays(schema.features, dataset.X)
+    far = np.flatnonzero(strays.any(axis=1)).tolist()
+    names = [schema.features[at].name for at in np.flatnonzero(strays.any(axis=0))]
+    notices = [
+        *_left_out("unfit", len(cases) - len(places), "they do not fit the columns or classes"),
+        *_left_out(
+            "unfit",
+            len(far),
+            f"they are outside the table's range in {listing(names)}. Check the unit",
         ),
-        ("confirmed_twice", fitting - new, "were left out: the table has those rows already."),
     ]
-    return [
-        Notice(code=code, message=f"{count:,} confirmed cases {fate}")
-        for code, count, fate in counts
-        if count or code == "confirmed"
-    ]
+    return _Rows(dataset, [cases[at].key for at in places]).without(set(), far), notices
+
+
+def _last(count: int) -> Notice:
+    cases = counted(count, "confirmed case")
+    message = f"The table ends with {cases}. Those are no random sample of patients."
+    return Notice(code="confirmed", message=message)
+
+
+def _left_out(code: str, count: int, reason: str) -> list[Notice]:
+    message = f"Left out {counted(count, 'confirmed case')}: {reason}."
+    return [Notice(code=f"confirmed_{code}", message=message)] if count else []
+
+
+def _prepared(dataset: Dataset, review: Review, notices: list[Notice]) -> Prepared:
+    others = [each for each in review.warnings if not each.code.startswith("confirmed")]
+    return Prepared(dataset, review.model_copy(update={"warnings": notices + others}))

@@ -1,29 +1,24 @@
 """The queries behind monitoring: one version's audit records since some day."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, time, timedelta
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from concilium.evaluation.monitoring.drift import WINDOWS
-from concilium.evaluation.monitoring.state import ClassVolume, Day
+from concilium.evaluation.monitoring.state import Day
+from concilium.services.monitoring.recorded_cases import ConfirmedCase, Record, confirmed_cases
+from concilium.services.records.cases import first_id, rows_with
 from concilium.storage.rows.base import first_id_at, now
-from concilium.storage.rows.records import OutcomeRow, PredictionRow
+from concilium.storage.rows.records import PredictionRow
+from concilium.tables import identity
+from concilium.tables.identity import Asked
 
 MOST_RECENT = 2 * max(WINDOWS)  # With room for patients who were asked about again.
-MOST_CONFIRMED = 10_000
 
-_RECORD = sa.select(
-    PredictionRow.id,
-    PredictionRow.case_id,
-    PredictionRow.patient_id,
-    PredictionRow.features,
-    PredictionRow.answer,
-).order_by(PredictionRow.id.desc())
-_IS_CONFIRMED = (OutcomeRow.current, OutcomeRow.diagnosis.is_not(None))
+_RECORD = sa.select(PredictionRow.id, PredictionRow.features, PredictionRow.answer)
+_ASKED = [getattr(PredictionRow, field) for field in Asked._fields[1:-1]]
 _DAY = timedelta(days=1)
 
 
@@ -33,9 +28,10 @@ class Usage:
         self._starts = [datetime.combine(now(), time(), UTC) - _DAY * ago for ago in range(days)]
         self.since = self._starts[-1]
         self._version = (PredictionRow.model == model, PredictionRow.version == version)
-        self._period = (*self._version, PredictionRow.id >= first_id_at(self.since))
+        self._model, self._number, self._first = model, version, first_id_at(self.since)
 
-    def volume(self, classes: list[str]) -> tuple[list[Day], list[ClassVolume]]:
+    def volume(self) -> tuple[list[Day], Counter[str]]:
+        """The answers of each day, and those of the whole period by predicted class."""
         days, predicted = [], Counter[str]()
         for start in reversed(self._starts):
             answers, needing_review = self._count(start)
@@ -43,26 +39,32 @@ class Usage:
             days.append(
                 Day(day=start.date(), answers=answers.total(), needing_review=needing_review)
             )
-        confirmed = self._confirmed_by_prediction()
-        return days, [
-            ClassVolume(
-                name=name,
-                predicted=predicted[name],
-                confirmed=confirmed[name],
-                confirmed_share=confirmed[name] / predicted[name] if predicted[name] else None,
-            )
-            for name in classes
-        ]
+        return days, predicted
 
-    def recent(self) -> Sequence[Any]:
-        return self._session.execute(_RECORD.where(*self._period).limit(MOST_RECENT)).all()
+    def recent(self) -> list[Record]:
+        """The latest of each patient, newest first. One who is asked about all day is no trend."""
+        query = _RECORD.add_columns(*_ASKED).where(*self._version, PredictionRow.id >= self._first)
+        rows = self._session.execute(query.order_by(PredictionRow.id.desc()).limit(MOST_RECENT))
+        records, under = {}, defaultdict(list)
+        for id_, features, answer, *asked in rows:
+            records[id_] = Record(id_, features, answer)
+            each = Asked._make([id_, *asked, features])
+            under[each.case_id or id_].append(each)
+        latest = {}
+        cases = [case for answers in under.values() for case in identity.cases(answers)]
+        for case in sorted(cases, key=lambda case: case.answers[-1].id):
+            latest[case.patient or first_id(case)] = case.answers[-1].id
+        return [records[id_] for id_ in sorted(latest.values(), reverse=True)]
 
-    def confirmed(self) -> Sequence[Any]:
-        # By way of the outcomes, which are few where the answers are many.
-        confirmed = sa.select(OutcomeRow.prediction_id).where(*_IS_CONFIRMED)
-        query = _RECORD.add_columns(OutcomeRow.case, OutcomeRow.diagnosis).join(OutcomeRow)
-        query = query.where(PredictionRow.id.in_(confirmed), *_IS_CONFIRMED, *self._period)
-        return self._session.execute(query.limit(MOST_CONFIRMED)).all()
+    def confirmed(self) -> list[tuple[Record, ConfirmedCase]]:
+        """This version's latest answer to each confirmed case, newest first."""
+        latest = {}
+        for each in confirmed_cases(self._session, self._model, self._first):
+            ours = [answer.id for answer in each.case.answers if answer.version == self._number]
+            if each.diagnosis is not None and ours and ours[-1] >= self._first:
+                latest[ours[-1]] = each
+        rows = sorted(rows_with(self._session, _RECORD, PredictionRow.id, latest), reverse=True)
+        return [(Record._make(row), latest[row.id]) for row in rows]
 
     def _count(self, start: datetime) -> tuple[Counter[str], int]:
         """That day's answers by predicted class, and how many of them needed review."""
@@ -75,8 +77,3 @@ class Usage:
         )
         rows = self._session.execute(query.group_by(PredictionRow.prediction)).all()
         return Counter({name: count for name, count, _ in rows}), sum(row[2] for row in rows)
-
-    def _confirmed_by_prediction(self) -> Counter[str]:
-        query = sa.select(PredictionRow.prediction, sa.func.count()).join(OutcomeRow)
-        query = query.where(*_IS_CONFIRMED, *self._period).group_by(PredictionRow.prediction)
-        return Counter(dict(self._session.execute(query).all()))

@@ -1,13 +1,14 @@
-"""The record of who changed what."""
+"""The record of who changed what, and who saw patients' records."""
 
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 from sqlalchemy.orm import Session
 
 from concilium.services.access.actors import Actor
-from concilium.services.shapes import Paging, View
+from concilium.services.shapes import Label, Paging, View
 from concilium.storage.database import Database
 from concilium.storage.rows.records import ActionRow
 
@@ -19,6 +20,11 @@ class Action(View):
     action: str
     subject: str
     details: dict[str, Any]
+
+
+class ActionSearch(Paging):
+    action: Label | None = Field(None, examples=["audit.export"])
+    subject: Label | None = Field(None, description="A model's or a dataset's name.")
 
 
 def record_action(
@@ -36,6 +42,8 @@ class Actions:
         self._database = database
 
     def search(self, page: Paging) -> list[Action]:
+        """Newest first. An `ActionSearch` also filters."""
+        equal = page.model_dump(include={"action", "subject"}, exclude_none=True)
         with self._database.reading() as session:
-            rows = session.scalars(page.of(sa.select(ActionRow), ActionRow.id))
+            rows = session.scalars(page.of(sa.select(ActionRow).filter_by(**equal), ActionRow.id))
             return [Action.model_validate(row) for row in rows]

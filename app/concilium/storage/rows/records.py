@@ -15,6 +15,8 @@ class PredictionRow(Base):
     model: Mapped[str]
     version: Mapped[int]
     caller: Mapped[str]
+    # Whom a record system says that it asked for.
+    user_id: Mapped[str | None]
     case_id: Mapped[str | None]
     patient_id: Mapped[str | None]
     prediction: Mapped[str]
@@ -48,6 +50,7 @@ class OutcomeRow(Base):
 
     id: Mapped[Id]
     model: Mapped[str]
+    # Made up at a case's first outcome. A dataset remembers by it which row is the case's.
     case: Mapped[str] = mapped_column(index=True)
     prediction_id: Mapped[str] = mapped_column(
         sa.ForeignKey("predictions.id", ondelete="CASCADE"), index=True
