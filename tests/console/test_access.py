@@ -7,9 +7,9 @@ from concilium.console.cookies import SESSION, form_token
 from tests.support.clinic import ok
 
 NAMES = {"model": "liver", "dataset": "liver", "version": 1}
-NAMES |= dict.fromkeys(("job_id", "record_id", "key_id"), "0a")
+NAMES |= dict.fromkeys(("job_id", "record_id", "key_id", "person_id"), "0a")
 ROUTES = [(page.method, page.path.format(**NAMES)) for page in PAGES]
-GUARDED = [(method, path) for method, path in ROUTES if path != "/sign-in"]
+GUARDED = [(method, path) for method, path in ROUTES if not path.startswith("/sign-in")]
 # Stated apart from the pages' own rules, so that opening a page by mistake fails here.
 OF_A_MODEL = {
     ("GET", "/models/liver"),
@@ -79,7 +79,7 @@ def test_a_stranger_is_turned_away_before_the_body_is_read(clinic):
     async def record(message):
         sent.append(message)
 
-    headers = [(b"content-type", b"multipart/form-data; boundary=x")]
+    headers = [(b"content-type", b"multipart/form-data; boundary=x"), (b"content-length", b"9")]
     scope = {"type": "http", "method": "POST", "path": "/console/upload/file", "headers": headers}
     asyncio.run(clinic.http.app(scope | {"query_string": b""}, receive, record))
 

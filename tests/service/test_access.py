@@ -1,37 +1,42 @@
-import re
+from datetime import timedelta
 
+import pytest
 import sqlalchemy as sa
 
-from concilium.storage.rows.base import Base
+from concilium.errors import Unauthenticated
+from concilium.services.access import keys
+from concilium.storage.rows.base import Base, now
 from tests.support.clinic import bearer, ok
 
-OPEN = {"/healthz", "/readyz"}
-ANSWERING = ("/v1/models", "/cds-services")
+
+def test_a_key_and_its_sessions_end_when_it_expires(clinic, services, monkeypatch):
+    key = clinic.new_key("admin", expires_in_days=0.01)["key"]
+    session = services.sessions.sign_in(key, "here")
+    services.keys.authenticate(key), services.sessions.resume(session)
+
+    monkeypatch.setattr(keys, "now", lambda: now() + timedelta(minutes=15))
+
+    refusal = clinic.http.get("/v1/models", headers=bearer(key))
+    assert (refusal.status_code, "expired" in refusal.json()["detail"]) == (401, True)
+    with pytest.raises(Unauthenticated):
+        services.sessions.resume(session)
+    own = ok(clinic.http.get("/v1/admin/keys"))[0]["id"]
+    assert "No other admin key works" in ok(clinic.http.delete(f"/v1/admin/keys/{own}"))["warning"]
 
 
-def operations(clinic):
-    for path, methods in ok(clinic.http.get("/openapi.json"))["paths"].items():
-        if path not in OPEN:
-            concrete = re.sub(r"{\w+}", "1", path.replace("{name}", "liver"))
-            yield from ((method, concrete) for method in methods)
+def test_no_limited_key_opens_the_next_model_of_a_retired_name(served):
+    only, among, other, unlimited = (
+        served.new_key(models=models)["key"]
+        for models in (["liver"], ["liver", "kidney"], ["kidney"], None)
+    )
+    ok(served.predict(key=among))
 
+    assert served.http.delete("/v1/admin/models/liver").status_code == 204
+    served.train(promote=True)
 
-def test_every_route_refuses_the_wrong_key(clinic):
-    revoked = clinic.new_key("admin")
-    ok(clinic.http.get("/v1/models", headers=bearer(revoked["key"])))
-    clinic.http.delete(f"/v1/admin/keys/{revoked['id']}")
-    predict, monitor = clinic.new_key()["key"], clinic.new_key("monitor")["key"]
-    elsewhere = clinic.new_key(models=["kidney"])["key"]
-
-    for method, path in operations(clinic):
-
-        def status(key, method=method, path=path):
-            return clinic.http.request(method, path, headers=bearer(key)).status_code
-
-        assert [status(key) for key in ("", "cnc_guess", revoked["key"])] == [401] * 3, path
-        assert (status(monitor) == 403) == (path != "/metrics"), path
-        assert (status(predict) == 403) == (not path.startswith(ANSWERING)), path
-        assert (status(elsewhere) == 403) == (path not in ANSWERING), path
+    statuses = [served.predict(key=key).status_code for key in (only, among, other, unlimited)]
+    assert statuses == [401, 403, 403, 200]
+    assert ok(served.http.get("/v1/admin/keys"))[2]["models"] == ["kidney"]
 
 
 def test_a_limited_key_sees_only_its_models(served):

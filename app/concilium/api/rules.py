@@ -45,8 +45,10 @@ ROUTES: dict[Permission | None, list[str]] = {
         "GET /v1/admin/validations/{job_id}",
         "GET /v1/admin/validations/{job_id}/report.html",
         "GET /v1/admin/comparisons/{job_id}",
+        f"GET {_ADMIN_MODEL}",
         f"GET {_ADMIN_MODEL}/card",
         f"GET {_ADMIN_MODEL}/bindings",
+        f"POST {_ADMIN_MODEL}/bindings/trial",
         f"GET {_ADMIN_MODEL}/monitoring",
         f"GET {_ADMIN_MODEL}{_VERSION}/datasets",
     ],
@@ -84,11 +86,16 @@ ROUTES: dict[Permission | None, list[str]] = {
     "read_actions": [
         "GET /v1/admin/actions",
         "GET /v1/admin/keys",
+        "GET /v1/admin/people",
         "GET /v1/admin/erasures",
         "GET /v1/admin/erasures/{erasure_id}",
     ],
     "erase": ["POST /v1/admin/erasures", "POST /v1/admin/retention"],
-    "manage_access": ["POST /v1/admin/keys", "DELETE /v1/admin/keys/{key_id}"],
+    "manage_access": [
+        "POST /v1/admin/keys",
+        "DELETE /v1/admin/keys/{key_id}",
+        "DELETE /v1/admin/people/{person_id}/sessions",
+    ],
     "read_metrics": ["GET /metrics"],
 }
 _NAME_IN_PATH = re.compile(r"{\w+}")

@@ -11,14 +11,18 @@ from concilium.errors import Forbidden
 SESSION = "concilium_session"
 # Before there is a session, the sign-in form is tied to this one.
 VISITOR = "concilium_visitor"
+# Followed by an attempt's state, so that sign-ins begun in two tabs do not spoil each other.
+ATTEMPT = "concilium_attempt_"
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str | None) -> None:
-    """None removes it."""
+def set_cookie(
+    request: Request, response: Response, name: str, value: str | None, seconds: int | None = None
+) -> None:
+    """No value removes it. With no `seconds`, it lasts until the browser closes."""
     response.set_cookie(
         name,
         value or "",
-        max_age=None if value else 0,
+        max_age=seconds if value else 0,
         path=ROOT,
         secure=request.scope["scheme"] == "https",
         httponly=True,

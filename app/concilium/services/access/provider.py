@@ -38,7 +38,7 @@ CALLBACK_PATH = "/console/sign-in/callback"
 ATTEMPT_SECONDS = 600
 WAIT_SECONDS = 5
 # Anyone may start a sign-in, and a silent provider must not keep every thread waiting.
-MOST_CALLS = 8
+MOST_CALLS = 4
 _NAME_CLAIMS = ("name", "preferred_username", "email", "sub")
 
 log = structlog.get_logger()
@@ -195,7 +195,13 @@ class Provider:
             "access_token": token.get("access_token"),
         }
         claims = CodeIDToken(
-            signed.claims, signed.header, {"iss": {"value": self.registration.issuer}}, expected
+            signed.claims,
+            signed.header,
+            {
+                "iss": {"value": self.registration.issuer},
+                "sub": {"essential": True, "allow_blank": False},
+            },
+            expected,
         )
         claims.validate(leeway=CLOCK_SKEW_SECONDS)
         # The browser carried the request for a fresh sign-in, and could have dropped it.

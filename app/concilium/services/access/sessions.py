@@ -24,10 +24,10 @@ _NOTED_EVERY = timedelta(minutes=1)
 
 
 class Sessions:
-    def __init__(self, database: Database, keys: Keys, people: People | None = None) -> None:
+    def __init__(self, database: Database, keys: Keys, people: People) -> None:
         self._database = database
         self._keys = keys
-        self._people = people or People(database, None)
+        self._people = people
 
     def sign_in(self, secret: str, address: str) -> str:
         """`start`, for the holder of a key."""

@@ -111,12 +111,18 @@ def _verified(trust: Trust, token: str, path: str) -> tuple[Issuer, dict[str, An
         key,
         algorithms,
         options={"require": ["aud", "exp", "iat", "jti"]},
-        audience=trust.base_url.rstrip("/") + path,
+        audience=[trust.base_url.rstrip("/") + each for each in _audiences(path)],
         leeway=CLOCK_SKEW_SECONDS,
     )
     if issuer.tenants is not None and claims.get("tenant") not in issuer.tenants:
         raise Unauthenticated("The token's tenant is not among the configured ones.")
     return issuer, claims
+
+
+def _audiences(path: str) -> list[str]:
+    """Some record systems keep one audience for a service, and send its feedback under that too."""
+    service, _, last = path.rpartition("/")
+    return [path, service] if last == "feedback" and service.count("/") == 2 else [path]
 
 
 def _expiry(seconds: object) -> datetime:
