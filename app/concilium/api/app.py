@@ -33,7 +33,8 @@ def create_api(context: Context) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         threading.Thread(target=context.warm_up, daemon=True).start()
-        yield
+        with context.services.artifacts.tidying():
+            yield
 
     api = FastAPIOffline(
         title="Concilium",

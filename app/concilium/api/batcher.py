@@ -7,12 +7,20 @@ processor's cache and runs about twice as fast.
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 from concilium.errors import InvalidInput, Unavailable
-from concilium.services.answering.predictions import CASES_A_COMMIT, Answered, Asking, Predictions
+from concilium.services.answering.predictions import (
+    CASES_A_COMMIT,
+    Asking,
+    Predictions,
+    Question,
+    ask,
+)
 
 MOST_WAITING = 2048
-Result = bytes | Exception
+Reply = asyncio.Future[bytes | Question]
+Result = bytes | Question | Exception
 
 
 class Batcher:
@@ -20,51 +28,74 @@ class Batcher:
         self._predictions = predictions
         # A thread of its own, so that uploads and reports cannot take its place.
         self._thread = ThreadPoolExecutor(1, "answers")
-        self._waiting: list[tuple[Asking, asyncio.Future[bytes]]] = []
+        self._waiting: dict[tuple[str, str], list[tuple[Asking, Reply]]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None  # Set while there is work.
 
-    def answer(self, asking: Asking) -> asyncio.Future[bytes]:
-        if len(self._waiting) >= MOST_WAITING:
+    def answer(self, asking: Asking) -> Reply:
+        """The answer's JSON; or the checked question, if it would hold up the rest of its batch."""
+        caller = asking[1]
+        own = self._waiting.setdefault((caller.id, caller.name), [])
+        if len(own) * len(self._waiting) >= MOST_WAITING:
             raise Unavailable("The server is overloaded. Try again shortly.")
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._dispatch)
-        future: asyncio.Future[bytes] = self._loop.create_future()
-        self._waiting.append((asking, future))
-        return future
+        reply: Reply = self._loop.create_future()
+        own.append((asking, reply))
+        return reply
 
     def _dispatch(self) -> None:
         if not self._waiting:
             self._loop = None
             return
-        askings, futures = zip(*self._waiting[:CASES_A_COMMIT], strict=True)
-        del self._waiting[:CASES_A_COMMIT]
-        self._thread.submit(self._work, asyncio.get_running_loop(), askings, futures)
+        askings, replies = zip(*self._next_batch(), strict=True)
+        self._thread.submit(self._work, asyncio.get_running_loop(), askings, replies)
+
+    def _next_batch(self) -> list[tuple[Asking, Reply]]:
+        """As many from each caller, so that one caller's flood is not ahead of another's case."""
+        callers = list(islice(self._waiting, CASES_A_COMMIT))
+        each, batch = CASES_A_COMMIT // len(callers), []
+        for caller in callers:
+            own = self._waiting.pop(caller)
+            batch += own[:each]
+            if len(own) > each:
+                self._waiting[caller] = own[each:]
+        return batch
 
     def _work(
         self,
         loop: asyncio.AbstractEventLoop,
         askings: tuple[Asking, ...],
-        futures: tuple[asyncio.Future[bytes], ...],
+        replies: tuple[Reply, ...],
     ) -> None:
         results: list[Result]
         try:
-            results = list(map(_rendered, self._predictions.answer_all(askings)))
+            results = self._answer(askings)
         except Exception as error:
-            results = [error] * len(futures)
-        loop.call_soon_threadsafe(self._settle, futures, results)
+            results = [error] * len(replies)
+        loop.call_soon_threadsafe(self._settle, replies, results)
 
-    def _settle(self, futures: tuple[asyncio.Future[bytes], ...], results: list[Result]) -> None:
-        for future, result in zip(futures, results, strict=True):
-            if future.cancelled():
+    def _answer(self, askings: tuple[Asking, ...]) -> list[Result]:
+        results: list[Result] = []
+        quick: dict[int, Question] = {}
+        for place, asking in enumerate(askings):
+            try:
+                results.append(question := ask(*asking))
+                if not question.request.explain:
+                    quick[place] = question
+            except InvalidInput as refusal:
+                results.append(refusal)
+        for place, answer in zip(quick, self._predictions.answer([*quick.values()]), strict=True):
+            results[place] = answer.to_json()
+        return results
+
+    def _settle(self, replies: tuple[Reply, ...], results: list[Result]) -> None:
+        for reply, result in zip(replies, results, strict=True):
+            if reply.cancelled():
                 continue
-            if isinstance(result, bytes):
-                future.set_result(result)
+            if isinstance(result, Exception):
+                reply.set_exception(result)
             else:
-                future.set_exception(result)
+                reply.set_result(result)
         # After those answers are sent, so that sending does not contend with the next batch.
         asyncio.get_running_loop().call_soon(self._dispatch)
-
-
-def _rendered(result: Answered | InvalidInput) -> Result:
-    return result.to_json() if isinstance(result, Answered) else result

@@ -1,60 +1,81 @@
-"""How large a request's body may be, and how many large requests one process takes on at once."""
+"""How large a request's body may be, and how slowly it may come."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+import time
 
-from starlette.exceptions import HTTPException
-from starlette.types import Message, Receive
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
 
 from concilium.api.problems import FHIR_SUFFIX
 from concilium.api.routes.cds_hooks import CDS_PATH
-from concilium.errors import Unavailable
+from concilium.errors import ConciliumError, TooLarge
 
-MEGABYTE = 2**20
-SPARE_MEGABYTES = 256
+KILOBYTE, MEGABYTE = 2**10, 2**20
+SMALL = 16 * KILOBYTE
+"""Holds a sign-in form, and nearly any single case."""
+PATIENCE_SECONDS = 10.0
+SLOWEST_BYTES_A_SECOND = 16 * KILOBYTE
+_UPLOADS = ("/datasets", "/file")
 
 
-class Bodies:
-    def __init__(self, max_upload_mb: int) -> None:
-        self._max_upload_mb = max_upload_mb
-        self._free_mb = max_upload_mb + SPARE_MEGABYTES
+class TooSlow(ConciliumError):
+    code = "too_slow"
+    status = 408
 
-    def limited(self, path: str, headers: dict[bytes, bytes], receive: Receive) -> Receive:
-        declared = int(headers.get(b"content-length", 0))
-        if 0 < declared <= MEGABYTE and b"transfer-encoding" not in headers:
-            return receive  # The server reads no more than was declared.
-        megabytes = self._allowed(path)
-        room = megabytes * MEGABYTE
 
-        async def counted() -> Message:
-            nonlocal room
-            if declared <= megabytes * MEGABYTE:
-                message = await receive()
-                room -= len(message.get("body", b""))
-                if room >= 0:
-                    return message
-            # FastAPI turns any other exception raised while it reads a body into a 400.
-            raise HTTPException(413, f"The body of this request may hold {megabytes} MB at most.")
+def is_bulk(scope: Scope) -> bool:
+    """Whether the request brings a file or a batch."""
+    return scope["method"] == "POST" and bool(scope["path"].endswith((*_UPLOADS, "/batch")))
 
-        return counted
 
-    @contextmanager
-    def room_for(self, path: str, headers: dict[bytes, bytes]) -> Iterator[None]:
-        """A request counts as a megabyte at least, so this also bounds how many can wait."""
-        needed = self._allowed(path)
-        if b"transfer-encoding" not in headers:
-            needed = min(needed, 1 + int(headers.get(b"content-length", 0)) // MEGABYTE)
-        if needed > self._free_mb:
-            raise Unavailable("The server is overloaded. Try again shortly.")
-        self._free_mb -= needed
+class Body:
+    """Gives a body's pieces while they keep within its limit and do not fall behind."""
+
+    def __init__(
+        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, max_upload_mb: int
+    ) -> None:
+        self._scope, self._receive, self._max_upload_mb = scope, receive, max_upload_mb
+        self._declared = int(headers.get(b"content-length", 0))
+        self._patience = PATIENCE_SECONDS
+        self.size = 0
+        self.has_more = self._declared > 0 or b"transfer-encoding" in headers
+
+    async def next_piece(self) -> bytes:
+        if self._declared > SMALL:
+            self._check(self._declared)
+        asked_at = time.monotonic()
         try:
-            yield
-        finally:
-            self._free_mb += needed
+            async with asyncio.timeout(self._patience):
+                message = await self._receive()
+        except TimeoutError:
+            raise TooSlow(
+                f"The body fell {PATIENCE_SECONDS:g} seconds behind "
+                f"{SLOWEST_BYTES_A_SECOND // KILOBYTE} KB a second. Nothing was done."
+            ) from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        piece: bytes = message.get("body", b"")
+        self.size += len(piece)
+        if self.size > SMALL:
+            self._check(self.size)
+        self.has_more = message.get("more_body", False)
+        if self.has_more:
+            # What arrives earns time, but a quick start must not pay for a long silence.
+            earned = len(piece) / SLOWEST_BYTES_A_SECOND - (time.monotonic() - asked_at)
+            self._patience = min(PATIENCE_SECONDS, self._patience + earned)
+        return piece
 
-    def _allowed(self, path: str) -> int:
-        if path.endswith(("/datasets", "/file")):
+    def _check(self, size: int) -> None:
+        if "auth" not in self._scope:
+            raise TooLarge(f"The body of this request may hold {SMALL // KILOBYTE} KB at most.")
+        if size > (megabytes := self._allowed_mb()) * MEGABYTE:
+            raise TooLarge(f"The body of this request may hold {megabytes} MB at most.")
+
+    def _allowed_mb(self) -> int:
+        path = self._scope["path"]
+        if path.endswith(_UPLOADS):
             return self._max_upload_mb
-        if path.endswith(FHIR_SUFFIX) or (path.startswith(CDS_PATH) and path.count("/") == 2):
+        is_hook = path.startswith(CDS_PATH) and path.count("/") == 2
+        if is_hook or path.endswith((FHIR_SUFFIX, "/bindings/trial")):
             return 16
         return 32 if path.endswith("/batch") else 1

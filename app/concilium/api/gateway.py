@@ -1,4 +1,4 @@
-"""What happens around every request: its id, key, size limit, errors, log line and metrics.
+"""What happens around every request: its id, key, share, errors, log line and metrics.
 
 Plain ASGI, because FastAPI's own layers cost more than a whole prediction. The key is checked here,
 by the route's rule, so that no route can forget it and no stranger's body is read.
@@ -11,19 +11,21 @@ from collections.abc import Awaitable
 
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from concilium.api.app import ROUTES
-from concilium.api.bodies import Bodies
+from concilium.api.bodies import Body, is_bulk
 from concilium.api.context import Context
 from concilium.api.problems import problem_response
 from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
-from concilium.api.routes.predictions import PREDICT_PATH, predict
+from concilium.api.routes.predictions import PREDICT_PATH, answer_case
 from concilium.api.rules import Rules
+from concilium.api.shares import Intake, Lanes
 from concilium.errors import NotFound, Unauthenticated
 from concilium.services.access.actors import Actor
+from concilium.services.access.patience import Abandoned
 
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 # Here a stranger is not even told what exists.
@@ -38,7 +40,8 @@ class Gateway:
         self._app = app
         self._context = context
         self._rules = Rules(ROUTES)
-        self._bodies = Bodies(context.services.settings.max_upload_mb)
+        self._max_upload_mb = context.services.settings.max_upload_mb
+        self._lanes = Lanes(self._max_upload_mb)
         self._log = RequestLog(context.services.settings.log_level)
         # Around the whole exchange, since a preflight has no key and a refusal must be readable.
         self._for_browsers = CORSMiddleware(
@@ -85,8 +88,11 @@ class Gateway:
                 scope["auth"] = await self._identify(headers, path)
             if "\0" in path:
                 raise NotFound("No name holds a NUL character.")
-            await self._route(scope, headers, self._bodies.limited(path, headers, receive), stamped)
-        except ClientDisconnect:
+            if rule is None or rule.permission:
+                await self._route(scope, headers, receive, stamped)
+            else:  # Probes wait for no one.
+                await self._app(scope, receive, stamped)
+        except (ClientDisconnect, Abandoned):
             status = 499
         except Exception as error:
             response = problem_response(error, request_id.decode(), path)
@@ -106,16 +112,23 @@ class Gateway:
     async def _route(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        if scope.get("route_path") == PREDICT_PATH:
-            answer = await predict(Request(scope, receive))
-            about = [
-                (b"content-type", b"application/json"),
-                (b"content-length", b"%d" % len(answer)),
-            ]
-            await send({"type": "http.response.start", "status": 200, "headers": about})
-            await send({"type": "http.response.body", "body": answer})
-        elif "auth" in scope:  # A stranger's slow request must not take a caller's room.
-            with self._bodies.room_for(scope["path"], headers):
-                await self._app(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+        is_case, lanes = scope.get("route_path") == PREDICT_PATH, self._lanes
+        lane = lanes.slow_cases if is_case else lanes.bulk if is_bulk(scope) else lanes.ordinary
+        body = Body(scope, headers, receive, self._max_upload_mb)
+        intake = Intake(scope, body, lane, receive, send)
+        try:
+            if is_case:
+                answer = await answer_case(scope, intake)
+                about = [
+                    (b"content-type", b"application/json"),
+                    (b"content-length", b"%d" % len(answer)),
+                ]
+                await send({"type": "http.response.start", "status": 200, "headers": about})
+                await send({"type": "http.response.body", "body": answer})
+                return
+            # The console asks for a form's body only once it knows whose session it is.
+            if "auth" in scope or not (scope["method"] == "POST" and body.has_more):
+                await intake.begin()
+            await self._app(scope, intake.receive, intake.send)
+        finally:
+            intake.leave()

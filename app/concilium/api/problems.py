@@ -18,7 +18,11 @@ from concilium.services.parsing import invalid_input
 MEDIA_TYPE = "application/problem+json"
 FHIR_MEDIA_TYPE = "application/fhir+json"
 FHIR_SUFFIX = "/predict/fhir"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "2"},
+}
 
 log = structlog.get_logger()
 

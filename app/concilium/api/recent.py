@@ -7,9 +7,8 @@ or a revocation to reach every process. Concurrent requests share one look-up.
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
-
-from starlette.concurrency import run_in_threadpool
 
 from concilium.services.access.actors import Actor
 from concilium.services.container import Services
@@ -22,22 +21,27 @@ Found = TypeVar("Found")
 class Recent:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._known: dict[tuple[object, ...], asyncio.Task[Any]] = {}
+        self._known: dict[tuple[object, ...], asyncio.Future[Any]] = {}
+        # Threads of their own: no route keeps a look-up waiting, and no loading model a key's.
+        self._for_keys = ThreadPoolExecutor(4, "keys")
+        self._for_versions = ThreadPoolExecutor(8, "versions")
         self._until = 0.0
 
     def key(self, secret: str) -> Awaitable[Actor]:
-        return self._look_up(self._services.keys.authenticate, secret)
+        return self._look_up(self._for_keys, self._services.keys.authenticate, secret)
 
     def version(self, name: str, version: int | None) -> Awaitable[LoadedVersion]:
-        return self._look_up(self._services.artifacts.load, name, version)
+        return self._look_up(self._for_versions, self._services.artifacts.load, name, version)
 
     def forget(self) -> None:
         self._known, self._until = {}, time.monotonic() + FRESH_SECONDS
 
-    def _look_up(self, find: Callable[..., Found], *what: object) -> Awaitable[Found]:
+    def _look_up(
+        self, threads: ThreadPoolExecutor, find: Callable[..., Found], *what: object
+    ) -> Awaitable[Found]:
         if time.monotonic() > self._until:
             self.forget()
         if (task := self._known.get(what)) is None:
-            task = self._known[what] = asyncio.create_task(run_in_threadpool(find, *what))
+            task = self._known[what] = asyncio.wrap_future(threads.submit(find, *what))
         # One caller's cancellation must not reach the others.
         return task if task.done() else asyncio.shield(task)

@@ -7,16 +7,18 @@ import msgspec
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
+from starlette.datastructures import QueryParams
+from starlette.types import Scope
 
 from concilium.api.answers import BatchAnswer
-from concilium.api.context import AllowedModel, Caller, Pin, Use, context_of
+from concilium.api.context import AllowedModel, Caller, Context, Pin, Use, context_of
 from concilium.api.forms import FileForm
 from concilium.api.problems import problem_of
+from concilium.api.shares import Intake
 from concilium.diagnosis.answer import Answer
 from concilium.errors import InvalidInput, TooLarge
 from concilium.services.answering.file_answers import answer_file
-from concilium.services.answering.predictions import Answered, CaseRequest, ask
+from concilium.services.answering.predictions import Answered, CaseRequest
 from concilium.services.parsing import parse
 from concilium.services.registry.artifacts import LoadedVersion
 from concilium.services.shapes import RequestBody, VersionNumber
@@ -56,15 +58,20 @@ _BATCH = {"type": "object", "required": ["cases"], "properties": {"cases": _CASE
 
 
 @router.post(PREDICT_PATH, response_model=Answer, openapi_extra=_reads_its_own(_CASE))
-async def predict(request: Request) -> bytes:
+def predict() -> None:
     """Answer one case. Its audit record is committed before the answer is sent."""
-    # The gateway calls this and sends the bytes; FastAPI only describes it.
-    context, loaded, body = context_of(request), await _version_for(request), await _body(request)
-    asking = (loaded, request.auth, body)
-    if b'"explain"' not in body or not (question := ask(*asking)).request.explain:
-        return await context.batcher.answer(asking)
-    # Slow enough to hold up the cases that would share its batch.
-    [answer] = await run_in_threadpool(context.services.predictions.answer, [question])
+    # FastAPI only describes this route: the gateway calls `answer_case`.
+
+
+async def answer_case(scope: Scope, intake: Intake) -> bytes:
+    """The answer's JSON."""
+    context: Context = scope["concilium"]
+    loaded = await _version_for(scope)
+    result = await context.batcher.answer((loaded, scope["auth"], b"".join(await intake.read())))
+    if isinstance(result, bytes):
+        return result
+    await intake.take_turn()
+    [answer] = await run_in_threadpool(context.services.predictions.answer, [result])
     return answer.to_json()
 
 
@@ -73,7 +80,7 @@ async def predict(request: Request) -> bytes:
 )
 async def predict_batch(request: Request) -> Response:
     """Answer many cases with one version, in order. A refused case gets `{error}` in its place."""
-    loaded = await _version_for(request)
+    loaded = await _version_for(request.scope)
     cases = (await run_in_threadpool(parse, Batch, await request.body())).cases
     if len(cases) > MOST_CASES:
         raise TooLarge(f"A batch may hold {MOST_CASES:,} cases at most.", field="cases")
@@ -106,20 +113,11 @@ def predict_file(
     return Response(write_csv(rows), headers=headers, media_type="text/csv")
 
 
-def _version_for(request: Request) -> Awaitable[LoadedVersion]:
-    scope = request.scope
-    name = scope["path_params"]["name"]
-    pin = parse(_Query, dict(request.query_params)).version if scope["query_string"] else None
-    return context_of(request).recent.version(name, pin)
-
-
-async def _body(request: Request) -> bytes:
-    """A case nearly always comes in one piece, which needs no stream."""
-    first = await request.receive()
-    if first["type"] == "http.disconnect":
-        raise ClientDisconnect
-    piece: bytes = first.get("body", b"")
-    return piece + await request.body() if first.get("more_body") else piece
+def _version_for(scope: Scope) -> Awaitable[LoadedVersion]:
+    context: Context = scope["concilium"]
+    query = scope["query_string"]
+    pin = parse(_Query, dict(QueryParams(query))).version if query else None
+    return context.recent.version(scope["path_params"]["name"], pin)
 
 
 def _batch_json(results: list[Answered | InvalidInput]) -> Iterator[bytes]:
