@@ -7,11 +7,13 @@ import time
 from typing import NamedTuple
 
 import pytest
+import sqlalchemy as sa
 
 from concilium.api import batcher, bodies, shares
 from concilium.diagnosis.model import Model
 from concilium.server.application import create_application
 from concilium.services.answering import predictions
+from concilium.storage.rows.records import PredictionRow
 from tests.console import conftest as console
 from tests.support.clinic import CASE
 
@@ -192,6 +194,21 @@ def test_slow_work_takes_turns_and_is_dropped_with_its_client(served, callers, e
         assert (await call("POST", *slow)).status == 200
 
     asyncio.run(scene(*callers))
+
+
+def test_a_batch_stops_when_its_client_goes(served, services, callers, explanations):
+    async def scene(call, _):
+        batch = call("POST", f"{PREDICT}/batch", {"cases": [EXPLAINED] + [PLAIN] * 1000})
+        await until(lambda: explanations.begun)
+        batch.leave()
+        await asyncio.sleep(0.01)
+        explanations.may_end.set()
+        return await batch
+
+    assert asyncio.run(scene(*callers)).status == 0
+    with services.database.reading() as session:
+        recorded = session.scalar(sa.select(sa.func.count()).select_from(PredictionRow))
+    assert recorded <= predictions.CASES_A_COMMIT
 
 
 def test_a_caller_with_too_many_waiting_is_refused_alone(

@@ -46,6 +46,7 @@ ROUTES: dict[Permission | None, list[str]] = {
         "GET /v1/admin/validations/{job_id}/report.html",
         "GET /v1/admin/comparisons/{job_id}",
         f"GET {_ADMIN_MODEL}",
+        f"GET {_ADMIN_MODEL}/outcomes/dataset",
         f"GET {_ADMIN_MODEL}/card",
         f"GET {_ADMIN_MODEL}/bindings",
         f"POST {_ADMIN_MODEL}/bindings/trial",
@@ -79,6 +80,7 @@ ROUTES: dict[Permission | None, list[str]] = {
     "approve": [f"POST {_ADMIN_MODEL}{_VERSION}/approve"],
     "read_records": [
         "GET /v1/admin/predictions",
+        "GET /v1/admin/predictions/count",
         "GET /v1/admin/predictions/export",
         "GET /v1/admin/predictions/{prediction_id}",
         f"GET {_ADMIN_MODEL}/feedback",
@@ -90,7 +92,11 @@ ROUTES: dict[Permission | None, list[str]] = {
         "GET /v1/admin/erasures",
         "GET /v1/admin/erasures/{erasure_id}",
     ],
-    "erase": ["POST /v1/admin/erasures", "POST /v1/admin/retention"],
+    "erase": [
+        "POST /v1/admin/erasures",
+        "POST /v1/admin/erasures/{erasure_id}/datasets",
+        "POST /v1/admin/retention",
+    ],
     "manage_access": [
         "POST /v1/admin/keys",
         "DELETE /v1/admin/keys/{key_id}",

@@ -1,5 +1,6 @@
 """Answers: one case, a batch, or a file of cases."""
 
+import json
 from collections.abc import Awaitable, Iterator
 from typing import Annotated, Any, Literal
 
@@ -17,16 +18,19 @@ from concilium.api.problems import problem_of
 from concilium.api.shares import Intake
 from concilium.diagnosis.answer import Answer
 from concilium.errors import InvalidInput, TooLarge
-from concilium.services.answering.file_answers import answer_file
+from concilium.services.answering.file_answers import score_file
 from concilium.services.answering.predictions import Answered, CaseRequest
 from concilium.services.parsing import parse
 from concilium.services.registry.artifacts import LoadedVersion
 from concilium.services.shapes import RequestBody, VersionNumber
 from concilium.tables.files.export import write_csv
+from concilium.tables.schema import Notice
 
 PREDICT_PATH = "/v1/models/{name}/predict"
 MOST_CASES = 10_000
 ANSWERS_A_WRITE = 100
+MOST_WARNINGS = 20
+LONGEST_HEADER = 3000  # A proxy may allow a reply only 4 KB of headers.
 
 router = APIRouter(tags=["predictions"])
 
@@ -103,10 +107,17 @@ def predict_file(
     version: Pin = None,
     format: Literal["csv", "json"] = "csv",
 ) -> Response:
-    """Answer every row of a table. Each row's `id` finds its votes in the audit trail."""
+    """Answer every row of a table. Each row's `id` finds its votes in the audit trail.
+
+    The header `X-Warnings` lists, as JSON, the unused columns and what the reader had to assume.
+    """
     loaded = use.artifacts.load(name, version)
-    rows = answer_file(use.predictions, loaded, caller, form.content(), form.read_options())
+    rows, warnings = score_file(
+        use.predictions, loaded, caller, form.content(), form.read_options()
+    )
     headers = {"X-Refused-Rows": str(sum(row["error"] is not None for row in rows))}
+    if warnings:
+        headers["X-Warnings"] = _as_header(warnings)
     if format == "json":
         return Response(msgspec.json.encode(rows), headers=headers, media_type="application/json")
     headers["Content-Disposition"] = 'attachment; filename="answers.csv"'
@@ -118,6 +129,15 @@ def _version_for(scope: Scope) -> Awaitable[LoadedVersion]:
     query = scope["query_string"]
     pin = parse(_Query, dict(QueryParams(query))).version if query else None
     return context.recent.version(scope["path_params"]["name"], pin)
+
+
+def _as_header(warnings: list[Notice]) -> str:
+    """As one line of ASCII. Where that is too long, the longest messages are cut first."""
+    shown = [{"code": each.code, "message": each.message} for each in warnings[:MOST_WARNINGS]]
+    while len(header := json.dumps(shown)) > LONGEST_HEADER:
+        longest = max(shown, key=lambda each: len(json.dumps(each["message"])))
+        longest["message"] = longest["message"][: len(longest["message"]) // 2] + "…"
+    return header
 
 
 def _batch_json(results: list[Answered | InvalidInput]) -> Iterator[bytes]:
