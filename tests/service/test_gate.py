@@ -1,7 +1,9 @@
-import numpy as np
 import pytest
 
-from tests.support.clinic import ok, table
+from concilium.evaluation.monitoring.gate import Gate, PairedLoss
+from concilium.evaluation.results import Estimate
+from concilium.services.jobs import stored_version
+from tests.support.clinic import noise, ok, table
 
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 
@@ -32,7 +34,9 @@ def test_more_good_data_is_promoted(served):
     assert [panel["rows"] for panel in version["gate"]["panels"]] == [90, 180]
 
 
-def test_the_served_version_is_judged_out_of_fold_on_its_own_rows(served):
+def test_the_served_version_is_judged_out_of_fold_on_its_own_rows(served, monkeypatch):
+    monkeypatch.delattr(stored_version, "cross_validate")
+
     _, version = retrain(served, table())
 
     [panel] = version["gate"]["panels"]
@@ -59,17 +63,39 @@ def test_a_version_that_would_break_callers_is_not_promoted(served):
 
 
 def test_noise_does_not_replace_a_version_that_was_itself_no_better(clinic):
-    header, *lines = table().splitlines()
-    labels = np.random.default_rng(0).permutation([line.rpartition(b",")[2] for line in lines])
-    rows = [
-        line.rpartition(b",")[0] + b"," + label for line, label in zip(lines, labels, strict=True)
-    ]
-    noise = b"\n".join([header, *rows])
-    ok(clinic.register(noise))
+    ok(clinic.register(noise()))
     clinic.train()
     ok(clinic.promote(1))
 
-    job, version = retrain(clinic, noise)
+    job, version = retrain(clinic, noise())
 
     assert not version["served"]
     assert "better than chance" in job["note"]
+
+
+def with_patients(content, first):
+    header, *lines = content.splitlines()
+    named = (b"p%d,%s" % (first + row, line) for row, line in enumerate(lines))
+    return b"\n".join([b"person," + header, *named])
+
+
+def test_later_visits_of_the_served_versions_patients_do_not_judge_it(clinic):
+    earlier = with_patients(table(), 0)
+    ok(clinic.register(earlier, patient="person"))
+    clinic.train(promote=True)
+    later = with_patients(table(60, seed=1), 70).partition(b"\n")[2]
+
+    _, version = retrain(clinic, earlier + b"\n" + later, patient="person")
+
+    assert [panel["rows"] for panel in version["gate"]["panels"]] == [90, 40]
+
+
+def test_a_small_certain_rise_is_not_called_no_worse(backend):
+    loss = Estimate(value=0.5, low=0.4, high=0.6)
+    rise = Estimate(value=0.004, low=0.001, high=0.007)
+    panel = PairedLoss(name="new rows", rows=900, served=loss, candidate=loss, difference=rise)
+
+    gate = Gate.judge(1, [panel], {}, [])
+
+    assert gate.passed
+    assert gate.reasons[0].startswith("Worse, but perhaps by less than the tolerance of 0.005")

@@ -1,5 +1,10 @@
+import builtins
+
+import pytest
+
 from concilium.services.jobs import execution
 from concilium.services.jobs.execution import execute
+from concilium.storage.database import Outage
 from tests.support.clinic import ok
 
 
@@ -10,6 +15,9 @@ def test_a_bad_order_is_refused_before_it_is_queued(clinic):
         (clinic.submit(method="magic"), 422, "method"),
         (clinic.submit(params={"n_members": 0}), 422, "params.n_members"),
         (clinic.submit(params={"n_trees": 5}), 422, "params.n_trees"),
+        (clinic.submit(params={"member": "knn", "max_depth": 2}), 422, "params.max_depth"),
+        (clinic.submit(features=["ward"]), 422, "features"),
+        (clinic.submit(validation="site"), 422, "validation"),
         (clinic.submit(promot=True), 422, "promot"),
         (clinic.submit(subgroups=["ward"]), 422, "subgroups"),
         (clinic.submit("Liver"), 422, "name"),
@@ -68,3 +76,35 @@ def test_a_librarys_error_text_stays_out_of_the_job(clinic, monkeypatch):
     assert job["status"] == "failed"
     assert "ValueError" in job["error"]
     assert "4711" not in job["error"]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_a_missing_system_library_fails_the_job_with_the_advice(clinic, monkeypatch):
+    def without_libgomp(name, *rest, **more):
+        if name == "lightgbm":
+            raise OSError("libgomp.so.1: cannot open shared object file")
+        return real_import(name, *rest, **more)
+
+    real_import = builtins.__import__
+    monkeypatch.setattr(builtins, "__import__", without_libgomp)
+    clinic.register()
+
+    job = clinic.finish(ok(clinic.submit(method="auto", params={})))
+
+    assert job["status"] == "failed"
+    assert "libgomp1" in job["error"]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_an_outage_of_the_database_leaves_the_job_to_be_tried_again(clinic, services, monkeypatch):
+    def away(*_):
+        raise Outage("away")
+
+    clinic.register()
+    job = ok(clinic.submit())
+    monkeypatch.setattr(services.datasets, "load", away)
+
+    with pytest.raises(Outage):
+        clinic.finish(job)
+
+    assert clinic.job(job)["status"] == "running"

@@ -29,6 +29,14 @@ def table(rows=90, seed=0):
     return "\n".join(lines).encode()
 
 
+def noise(rows=90):
+    """The same table with its labels shuffled."""
+    header, *lines = table(rows).splitlines()
+    values, _, labels = zip(*(line.rpartition(b",") for line in lines), strict=True)
+    shuffled = np.random.default_rng(0).permutation(labels)
+    return b"\n".join([header, *map(b",".join, zip(values, shuffled, strict=True))])
+
+
 def ok(response):
     assert response.is_success, response.text
     return response.json()
@@ -72,12 +80,28 @@ class Clinic:
         return self.job(job)
 
     def train(self, model="liver", **order):
-        job = self.finish(ok(self.submit(model, **order)))
-        assert job["status"] == "succeeded", job["error"]
-        return job
+        return self.run("train", model, **{"dataset": "liver", **QUICK, **order})
 
     def promote(self, version, model="liver"):
         return self.http.post(f"/v1/admin/models/{model}/versions/{version}/promote")
+
+    def run(self, path, model="liver", **order):
+        """The job of a route under the model, once it has succeeded."""
+        job = self.finish(ok(self.http.post(f"/v1/admin/models/{model}/{path}", json=order)))
+        assert job["status"] == "succeeded", job["error"]
+        return job
+
+    def version(self, number, model="liver"):
+        return ok(self.http.get(f"/v1/models/{model}/versions/{number}"))
+
+    def report(self, number, model="liver"):
+        return ok(self.http.get(f"/v1/models/{model}/versions/{number}/report"))
+
+    def copy(self, number, model="liver", to="visitor"):
+        """Export a version, and import it under another name."""
+        path = f"/v1/admin/models/{model}/versions/{number}/export?force=true"
+        files = {"file": self.http.get(path).content}
+        return ok(self.http.post(f"/v1/admin/models/{to}/import/file", files=files))
 
     def bind(self):
         ok(self.http.put("/v1/admin/models/liver/bindings", json=BINDINGS))

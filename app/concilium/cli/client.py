@@ -75,8 +75,8 @@ class Client:
         except httpx2.TransportError as error:
             raise Unavailable(f"No answer from {self._url} (CONCILIUM_URL): {error}") from None
 
-    def wait_for(self, job: dict[str, Any]) -> dict[str, Any]:
-        """Follow the job with a progress bar until it succeeds. Ctrl-C cancels it."""
+    def wait_for(self, job: dict[str, Any], cancel_on_interrupt: bool = True) -> dict[str, Any]:
+        """Follow the job with a progress bar until it succeeds."""
         stage = TextColumn("{task.description}", markup=False)
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), stage)
         console = Console(stderr=True)
@@ -89,6 +89,8 @@ class Client:
                     description = job["stage"] or job["status"]
                     progress.update(bar, completed=job["progress"], description=description)
             except KeyboardInterrupt:
+                if not cancel_on_interrupt:
+                    raise
                 job = self.post("admin", "jobs", job["id"], "cancel")
         if job["status"] != "succeeded":
             raise ConciliumError(job["error"] or f"Job {job['id']} was {job['status']}.")
@@ -97,8 +99,11 @@ class Client:
 
 def _refusal(response: "httpx2.Response") -> ConciliumError:
     response.read()
-    is_problem = "problem+json" in response.headers.get("content-type", "")
-    detail = response.json()["detail"] if is_problem else response.reason_phrase
+    media_type, detail = response.headers.get("content-type", ""), response.reason_phrase
+    if "problem+json" in media_type:
+        detail = response.json()["detail"]
+    elif "fhir+json" in media_type:
+        detail = " ".join(issue["diagnostics"] for issue in response.json()["issue"])
     return ConciliumError(f"{detail} (HTTP {response.status_code})")
 
 

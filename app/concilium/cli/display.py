@@ -20,7 +20,10 @@ def print_json(document: object) -> None:
 
 
 def print_table(
-    rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = (), as_json: bool = False
+    rows: Sequence[Mapping[str, Any]],
+    columns: Sequence[str] = (),
+    as_json: bool = False,
+    hide_empty: bool = False,
 ) -> None:
     """With no `columns`, all of them."""
     if as_json:
@@ -28,6 +31,8 @@ def print_table(
     if not rows:
         return print("None.")
     columns = columns or list(rows[0])
+    if hide_empty:
+        columns = [name for name in columns if any(_cell(name, row.get(name)) for row in rows)]
     header = [printable(column.replace("_", " ")) for column in columns]
     lines = [[_cell(column, row.get(column)) for column in columns] for row in rows]
     console = Console()
@@ -72,6 +77,6 @@ def _cell(column: str, value: object) -> str:
             return printable(", ".join(f"{name}: {item}" for name, item in value.items()))
         case list():
             return printable(", ".join(map(str, value)))
-        case str() if column == "at" or column.endswith("_at"):
+        case str() if column == "at" or column.endswith(("_at", "_since")):
             return value[:16].replace("T", " ")
     return printable(value)

@@ -12,10 +12,16 @@ LIVE_DATASETS = sa.select(DatasetRow).where(DatasetRow.blob_id.is_not(None))
 LIVE_VERSIONS = sa.select(VersionRow).where(VersionRow.blob_id.is_not(None))
 
 
+def newest_dataset(session: Session, name: str) -> DatasetRow | None:
+    return session.scalar(
+        LIVE_DATASETS.filter_by(name=name).order_by(DatasetRow.version.desc()).limit(1)
+    )
+
+
 def find_dataset(session: Session, name: str, version: int | None = None) -> DatasetRow:
     """With no version, the newest."""
-    query = LIVE_DATASETS.filter_by(name=name).order_by(DatasetRow.version.desc()).limit(1)
-    row = session.scalar(query.filter_by(version=version) if version else query)
+    named = LIVE_DATASETS.filter_by(name=name, version=version)
+    row = session.scalar(named) if version else newest_dataset(session, name)
     if row is None:
         which = f"version {version} of " if version else ""
         raise NotFound(f"There is no {which}dataset '{name}'.", field="dataset")

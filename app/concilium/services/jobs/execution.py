@@ -128,7 +128,9 @@ class Execution:
 
     def _validate(self, task: ValidateTask) -> None:
         version = self._stored(task.version)
-        report = validate(version.model, self._dataset, version.training_set)
+        report = validate(
+            version.model, self._dataset, version.training_set, also_seen=version.calibration_sets
+        )
         with self._services.attempts.succeeding(self._job.id) as (session, job):
             job.result = report.model_dump(mode="json")
             row = find_version(session, self._name, task.version)

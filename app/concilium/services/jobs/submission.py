@@ -29,10 +29,13 @@ from concilium.services.lookups import (
     find_dataset,
     find_job,
     find_version,
+    newest_dataset,
     training_set,
 )
+from concilium.services.monitoring.confirmed_cases import ConfirmedCases
 from concilium.services.parsing import parse
 from concilium.services.records.actions import record_action
+from concilium.services.registry.datasets import Datasets
 from concilium.services.registry.expectations import ANY_STATE, Expected
 from concilium.services.registry.promotion import require_bound
 from concilium.services.shapes import Name, Paging, View, check_name
@@ -41,6 +44,9 @@ from concilium.storage.queue import JobQueue
 from concilium.storage.rows.base import now
 from concilium.storage.rows.registry import DatasetRow, JobRow, ModelRow
 from concilium.tables.schema import Schema
+
+CONFIRMED = "-confirmed"
+LONGEST_NAME = 64
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -84,9 +90,13 @@ class JobSearch(Paging):
 
 
 class Jobs:
-    def __init__(self, database: Database, queue: JobQueue) -> None:
+    def __init__(
+        self, database: Database, queue: JobQueue, datasets: Datasets, confirmed: ConfirmedCases
+    ) -> None:
         self._database = database
         self._queue = queue
+        self._datasets = datasets
+        self._confirmed = confirmed
 
     def train(
         self, name: str, asked: TrainRequest, actor: Actor, expected: Expected = ANY_STATE
@@ -152,13 +162,16 @@ class Jobs:
         expected: Expected = ANY_STATE,
     ) -> Job:
         """The very same members, with probabilities, sets and threshold fitted to local rows."""
+        local = asked.dataset or "", asked.dataset_version
+        if asked.confirmed_cases:
+            local = self._confirmed_as_dataset(name, version, actor, expected)
         with self._database.writing() as session:
             expected.model(session, name)
             recipe = find_version(session, name, version).recipe | {"prevalence": None}
             task = TrainTask(
                 purpose="recalibrate", recipe=recipe, promote=asked.promote, source=version
             )
-            dataset = find_dataset(session, str(asked.dataset), asked.dataset_version)
+            dataset = find_dataset(session, *local)
             return self._make_version(session, name, dataset, task, actor)
 
     def validate(self, name: str, version: int, choice: DatasetChoice, actor: Actor) -> Job:
@@ -204,6 +217,25 @@ class Jobs:
             elif row.status != "cancelled":
                 raise Conflict(f"The job has already {row.status}.")
             return Job.model_validate(row)
+
+    def _confirmed_as_dataset(
+        self, name: str, version: int, actor: Actor, expected: Expected
+    ) -> tuple[str, int | None]:
+        """As a dataset they are found by an erasure, and left out of the version's live figures."""
+        dataset = name[: LONGEST_NAME - len(CONFIRMED)] + CONFIRMED
+        with self._database.reading() as session:
+            expected.model(session, name)
+            newest = newest_dataset(session, dataset)
+            if newest and len(newest.confirmed_cases) != newest.rows:
+                raise Conflict(
+                    f"The confirmed cases would be stored as '{dataset}', but a registered table "
+                    "has that name. Register it under another, and delete it.",
+                    field="confirmed_cases",
+                )
+        prepared, cases = self._confirmed.as_table(name, version)
+        if newest and (newest.digest, newest.confirmed_cases) == (prepared.dataset.digest, cases):
+            return dataset, newest.version
+        return dataset, self._datasets.store(dataset, prepared, actor, cases).version
 
     def _make_version(
         self, session: Session, name: str, dataset: DatasetRow | None, task: TrainTask, actor: Actor

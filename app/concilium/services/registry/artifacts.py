@@ -17,7 +17,7 @@ from concilium.services.registry.approvals import Approvals
 from concilium.services.registry.blobs import Blobs
 from concilium.storage.artifact_files import ArtifactFiles, digest_of
 from concilium.storage.database import Database
-from concilium.storage.rows.registry import VersionRow
+from concilium.storage.rows.registry import Alteration, VersionRow
 
 TIDY_EVERY_SECONDS = 2
 # Two versions may have the same artifact, and then the same file.
@@ -34,7 +34,7 @@ class LoadedVersion:
     version: int
     model: Model
     size: int
-    provenance: tuple[str, ...] = ()
+    provenance: tuple[Alteration, ...] = ()
 
 
 class Artifacts:

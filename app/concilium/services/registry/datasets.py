@@ -17,6 +17,7 @@ from concilium.services.lookups import (
     datasets_seen,
     find_dataset,
     find_version,
+    newest_dataset,
 )
 from concilium.services.records.actions import record_action
 from concilium.services.registry.blobs import Blobs
@@ -66,7 +67,7 @@ class Datasets:
         check_name(name)
         row = _new_row(name, prepare_dataset(content, options), options)
         with self._database.reading() as session:
-            return _as_successor(row, _newest(session, name))
+            return _as_successor(row, newest_dataset(session, name))
 
     def register(
         self,
@@ -141,7 +142,7 @@ class Datasets:
         """With no version, every version, or none if any of them is still needed."""
         with self._database.writing() as session:
             rows = [find_dataset(session, name, version)]
-            _require_newest(name, _newest(session, name), if_newest)
+            _require_newest(name, newest_dataset(session, name), if_newest)
             if version is None:
                 rows = list(session.scalars(LIVE_DATASETS.filter_by(name=name)))
             blob_ids = [str(row.blob_id) for row in rows]
@@ -162,7 +163,7 @@ class Datasets:
             self._blobs.storing(dataset.to_bytes()) as row.blob_id,
             self._database.writing() as session,
         ):
-            newest = _newest(session, row.name)
+            newest = newest_dataset(session, row.name)
             _require_newest(row.name, newest, if_newest)
             row.version, row.created_by = (session.scalar(last_number) or 0) + 1, str(actor)
             session.add(row)
@@ -172,12 +173,6 @@ class Datasets:
 
 
 _IN_ORDER = LIVE_DATASETS.order_by(DatasetRow.name, DatasetRow.version)
-
-
-def _newest(session: Session, name: str) -> DatasetRow | None:
-    return session.scalar(
-        LIVE_DATASETS.filter_by(name=name).order_by(DatasetRow.version.desc()).limit(1)
-    )
 
 
 def _require_newest(name: str, newest: DatasetRow | None, expected: int | None) -> None:

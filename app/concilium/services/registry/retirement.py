@@ -5,15 +5,14 @@ Each is part of the caller's transaction.
 
 from itertools import groupby
 
-import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from concilium.services.access.actors import Actor
 from concilium.services.access.keys import forget_model
+from concilium.services.ehr.bindings import drop_bindings
 from concilium.services.lookups import LIVE_VERSIONS, UNFINISHED_JOBS, last_number
 from concilium.services.records.actions import record_action
 from concilium.storage.rows.base import now
-from concilium.storage.rows.ehr import BindingsRow
 from concilium.storage.rows.registry import ModelRow, VersionRow
 
 
@@ -40,7 +39,7 @@ def retire(session: Session, model: ModelRow, actor: Actor) -> list[str]:
     for job in session.scalars(UNFINISHED_JOBS.filter_by(model=model.name)).all():
         job.status, job.finished_at, job.error = "cancelled", now(), "The model was retired."
         record_action(session, actor, "job.cancel", job.id)
-    session.execute(sa.delete(BindingsRow).filter_by(model=model.name))
+    drop_bindings(session, model.name, actor)
     forget_model(session, model.name, actor)
     record_action(session, actor, "model.retire", model.name, card=model.card)
     model.card, model.served_since, model.retired_at = {}, None, now()

@@ -1,7 +1,7 @@
 """Models, their versions, and which version is served."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import AliasPath, Field
@@ -24,10 +24,8 @@ from concilium.services.registry.retirement import delete_version, retire
 from concilium.services.shapes import View
 from concilium.storage.database import Database
 from concilium.storage.rows.base import now
-from concilium.storage.rows.registry import ModelRow, VersionRow
+from concilium.storage.rows.registry import Alteration, ModelRow, VersionRow
 from concilium.tables.schema import Schema
-
-Provenance = list[Literal["imported", "recalibrated", "restated"]]
 
 
 def _from_origin(name: str, description: str | None = None) -> Any:
@@ -51,7 +49,7 @@ class ModelState(ModelSummary):
 class ModelDescription(Schema):
     name: str
     version: int
-    provenance: Provenance
+    provenance: list[Alteration]
 
 
 class Version(View):
@@ -62,7 +60,7 @@ class Version(View):
     dataset_version: int = _from_origin("dataset_version")
     dataset_digest: str = _from_origin("dataset_digest")
     imported: bool = Field(description="If so, the dataset is another site's.")
-    provenance: Provenance = Field(description="Empty for a version as it was trained here.")
+    provenance: list[Alteration] = Field(description="Empty for a version as it was trained here.")
     trained_at: datetime | None = _from_origin("trained_at", "When its members were fitted.")
     trained_by: str | None = _from_origin("trained_by")
     changes: list[Change] = _from_origin("changes", "What was done since, oldest first.")

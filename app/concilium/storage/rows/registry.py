@@ -1,11 +1,14 @@
 """Datasets, models, versions and the jobs that make them. Patient values are in `blob_parts`."""
 
 from datetime import datetime
+from typing import Literal
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from concilium.storage.rows.base import Base, CreatedAt, Id, Json
+
+Alteration = Literal["imported", "recalibrated", "restated"]
 
 
 class BlobPartRow(Base):
@@ -108,11 +111,11 @@ class VersionRow(Base):
         return [*filter(None, [self.dataset_id]), *self.calibration_ids]
 
     @property
-    def provenance(self) -> list[str]:
+    def provenance(self) -> list[Alteration]:
         """In which ways it differs from a model as trained here, each named once."""
         kinds = {change["kind"] for change in self.origin["changes"]}
         # A stated prevalence may also come with the recipe, and a recalibration replaces it.
-        restated = ["restated"] if self.recipe.get("prevalence") else []
+        restated: list[Alteration] = ["restated"] if self.recipe.get("prevalence") else []
         return [*sorted(kinds - {"restated"}), *restated]
 
 
