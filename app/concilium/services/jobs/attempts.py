@@ -92,3 +92,8 @@ class Workers:
     def count(self) -> int:
         with self._database.reading() as session:
             return session.scalar(sa.select(sa.func.count(WorkerRow.id))) or 0
+
+    def beats(self) -> int:
+        """Of all workers together. It stands still when none is alive."""
+        with self._database.reading() as session:
+            return session.scalar(sa.select(sa.func.sum(WorkerRow.beats))) or 0
