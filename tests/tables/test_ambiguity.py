@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from concilium.errors import InvalidInput
 from concilium.tables.files.case_files import read_cases
 
 SETTLED = [
@@ -69,8 +70,20 @@ def test_numbers_are_fair_names_beside_the_target(files):
 
 
 def test_duplicate_headers(files):
-    error = files.refusal([[*row, row[0]] for row in files.table()])
-    assert (error.where["row"], error.where["column"]) == (1, "noise")
+    rows = [[*row, row[0]] for row in files.table(x=[1, 2, 4])]
+    dataset, review = files.prepare(rows, ignore=["noise (2)"])
+    assert [feature.name for feature in dataset.schema.features] == ["noise (1)", "x"]
+    assert "repeated_heading" in {notice.code for notice in review.warnings}
+    assert len(read_cases(files.csv(rows), dataset.schema)) == 60
+    assert files.prepare(rows, ignore=["Noise"]).dataset.schema.unused == ["noise (1)", "noise (2)"]
+
+
+def test_a_repeated_heading_is_never_taken_for_one_of_its_columns(files):
+    rows = files.table()
+    twice = files.csv([row * 2 for row in rows])
+    assert "'target (1)', 'target (2)'" in files.refusal(twice).message
+    with pytest.raises(InvalidInput, match="Several columns have the heading 'noise'"):
+        read_cases(twice, files.prepare(rows).dataset.schema)
 
 
 def test_a_row_of_another_width(files):

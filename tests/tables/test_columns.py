@@ -50,7 +50,7 @@ def test_genotypes_can_be_kept_apart(files):
 @pytest.mark.parametrize(
     ("name", "cells", "reason"),
     [
-        ("PatientID", [at // 3 + 500 for at in range(60)], "identifier"),
+        ("PatientID", [at * 3 + 500 for at in range(60)], "identifier"),
         ("Sample code number", [at * 977 for at in SHUFFLED], "identifier"),
         ("x", [at + 1 for at in SHUFFLED], "identifier"),
         ("x", [f"{at + 80:03}" for at in range(60)], "identifier"),

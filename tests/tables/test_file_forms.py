@@ -102,7 +102,7 @@ def test_the_review_states_how_the_file_was_read(files, clinic):
 
 
 def test_plain_ascii_raises_no_doubt_about_its_encoding(files):
-    assert files.warnings(files.table()) == {}
+    assert ("encoding", None) not in files.warnings(files.table())
 
 
 def test_options_override_the_reader(files):
@@ -129,7 +129,7 @@ def test_names_that_differ_in_case_are_two_columns(files):
 def test_several_sheets_that_fit_need_a_choice(files, clinic):
     content = files.xlsx(first=clinic, second=clinic[:21])
     error = files.refusal(content)
-    assert error.where == {"option": "sheet"}
+    assert error.where == {"option": "sheet", "sheets": ["first", "second"]}
     assert "'first', 'second'" in error.message
     assert len(files.prepare(content, read={"sheet": "Second"}).dataset.y) == 20
     assert "'first', 'second'" in files.refusal(content, read={"sheet": "third"}).message

@@ -7,11 +7,12 @@ from pydantic_core import from_json
 from concilium.errors import InvalidInput
 from concilium.services.parsing import parse
 from concilium.services.shapes import Name
+from concilium.tables.files.delimited import FORMATS
 from concilium.tables.schema import DatasetOptions, ReadOptions
 
 
 class FileForm(ReadOptions):
-    file: UploadFile = Field(description="CSV, TSV, Excel or Parquet, gzipped or not.")
+    file: UploadFile = Field(description=f"{FORMATS}, gzipped or not.")
 
     def content(self) -> bytes:
         return self.file.file.read()
@@ -27,6 +28,7 @@ class DatasetForm(FileForm):
     patient_pattern: str | None = Field(
         None, description="A regular expression that finds the patient within that column."
     )
+    no_patient: bool = Field(False, description="No column tells patients apart: look for none.")
     site: str | None = Field(None, description="The column of hospitals, clinics or centres.")
     date: str | None = Field(None, description="The column of dates, or of days from any start.")
     context: list[str] = Field([], description="Columns to evaluate by, and never learn from.")

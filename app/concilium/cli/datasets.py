@@ -22,6 +22,9 @@ def register(
     target: Annotated[str, typer.Option(help="The column that holds the diagnosis.")],
     patient: Annotated[str | None, typer.Option(help="The column of patient ids.")] = None,
     patient_pattern: Annotated[str | None, typer.Option(help="Finds the id in it.")] = None,
+    no_patient: Annotated[
+        bool, typer.Option("--no-patient", help="Every row is another patient, whatever repeats.")
+    ] = False,
     site: Annotated[str | None, typer.Option(help="The column of hospitals or centres.")] = None,
     date: Annotated[str | None, typer.Option(help="The column of dates or day counts.")] = None,
     context: Annotated[list[str] | None, typer.Option(help="Keep it to evaluate by.")] = None,
@@ -39,6 +42,7 @@ def register(
         target=target,
         patient=patient,
         patient_pattern=patient_pattern,
+        no_patient=no_patient,
         site=site,
         date=date,
         context=context,

@@ -15,7 +15,10 @@ Promote = Annotated[bool, typer.Option("--promote", help="Serve it once it is tr
 Wait = Annotated[bool, typer.Option(help="Follow the job to its end.")]
 Html = Annotated[Path | None, typer.Option(help="Also save the printable report here.")]
 TableFile = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, help="CSV, TSV, Excel or Parquet.")
+    Path,
+    typer.Argument(
+        exists=True, dir_okay=False, help="CSV, TSV, Excel, Parquet, SPSS, Stata, SAS or ARFF."
+    ),
 ]
 
 
@@ -23,8 +26,8 @@ Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.")]
 Read = Annotated[
     list[str] | None,
     typer.Option(
-        help="NAME=VALUE, if the file is ambiguous: encoding, delimiter, decimal, header_row, "
-        "skip_rows or pad_rows."
+        help="NAME=VALUE, if the file is ambiguous: encoding, delimiter, decimal, date_order, "
+        "header_row, skip_rows or pad_rows."
     ),
 ]
 

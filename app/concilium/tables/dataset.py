@@ -14,6 +14,7 @@ from safetensors.numpy import load, save
 
 from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.errors import DamagedArtifact
+from concilium.tables import identity
 from concilium.tables.columns.alignment import align_classes, align_context, align_features
 from concilium.tables.schema import Feature, Notice, Schema
 
@@ -56,10 +57,7 @@ class Dataset:
     @cached_property
     def groups(self) -> Ints:
         """Rows that must share a fold: a patient's where declared, otherwise identical ones."""
-        if self.patients is None and self.coarse:
-            return np.arange(len(self.y))
-        keys = self.row_keys if self.patients is None else self.patients
-        return np.unique(keys, return_inverse=True)[1].astype(np.int64)
+        return identity.groups(self)
 
     @cached_property
     def coarse(self) -> bool:

@@ -1,4 +1,4 @@
-"""From an uploaded file to a dataset and its review."""
+"""From an uploaded file, or a data frame, to a dataset and its review."""
 
 import os
 from collections import defaultdict
@@ -6,138 +6,208 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from concilium.errors import InvalidInput
 from concilium.tables.checks.columns import check_column, check_leaks
-from concilium.tables.checks.review import Review, Role
+from concilium.tables.checks.context import likely_context, likely_use
+from concilium.tables.checks.missing_codes import codes_not_found
+from concilium.tables.checks.review import ColumnReview, Review, warn_of
 from concilium.tables.checks.rows import check_rows
 from concilium.tables.checks.separation import auroc_alone, deal_folds
-from concilium.tables.columns.features import matrix
-from concilium.tables.columns.labels import read_target
-from concilium.tables.columns.patients import read_patients
+from concilium.tables.columns.features import CodedColumn, matrix
+from concilium.tables.columns.labels import Target, read_target
+from concilium.tables.columns.patients import find_patient, read_patients
+from concilium.tables.columns.roles import Assigned, assign
 from concilium.tables.columns.selection import Selection, select_features
-from concilium.tables.columns.spelling import fold, listing, tidy
+from concilium.tables.columns.spelling import listing
+from concilium.tables.columns.types import without_errors
 from concilium.tables.dataset import Constants, Dataset
+from concilium.tables.faults import Faults
+from concilium.tables.files.frames import is_frame, read_frame
 from concilium.tables.files.reading import read_table
-from concilium.tables.files.table import Table
+from concilium.tables.files.table import Column
 from concilium.tables.schema import ColumnOptions, DatasetOptions, Notice, Schema
 
 _OF_ONE_KIND = 6
-_NO_CONTRADICTION = {("patient", "ignored"), ("site", "context"), ("date", "context")}
+# The warnings that `_checks` gives, which follow from the rows alone.
+_OF_THE_ROWS = {
+    *("leak", "possible_leak", "missing_with_label", "numeric_codes", "many_categories"),
+    *("duplicate_rows", "conflicting_labels", "coarse_features", "rare_class", "few_events"),
+}
 
 
 class Prepared(NamedTuple):
+    """A table that is ready to be stored or trained on."""
+
     dataset: Dataset
     review: Review
 
 
-def prepare_dataset(content: bytes, options: DatasetOptions) -> Prepared:
-    """Stores nothing, so it is the dry run too."""
-    table = read_table(content, [options.target], options.read)
-    roles = _roles(table, options)
-    named = {role: name for name, role in roles.items()}
-    target_name, patient = named["target"], named.get("patient")
-    names = table.find(list(options.columns), "columns")
-    declared = _with_shared_tests(dict(zip(names, options.columns.values(), strict=True)))
-    unlabelled = declared.get(target_name, ColumnOptions()).missing_values
-    target = read_target(table.column(target_name).without(unlabelled), options.labels)
-    table = table.keep(target.kept)
-    patients = read_patients(table.column(patient), options.patient_pattern) if patient else None
-    selection = select_features(table, roles, declared, options.read.decimal)
-    _check_any_feature(selection)
-    schema = Schema(
-        target=target_name,
-        classes=target.classes,
-        normal=target.normal,
-        features=[column.feature for column in selection.features],
-        patient=patient,
-        patient_pattern=options.patient_pattern,
-        site=named.get("site"),
-        date=named.get("date"),
-        context=[column.feature for column in selection.context],
-        unused=[c.name for c in selection.reviews.values() if c.role not in ("feature", "target")],
+def prepare_dataset(content: Any, options: DatasetOptions) -> Prepared:
+    """From a file's bytes or a data frame. Stores nothing, so it is the dry run too."""
+    faults = Faults()
+    with faults.noting():
+        if is_frame(content):
+            table = read_frame(content)
+        else:
+            table = read_table(content, [options.target], options.read, faults)
+        prepared = _prepare(assign(table, options), options, faults)
+    faults.refuse()
+    assert prepared
+    return prepared
+
+
+def load_dataset(
+    source: str | os.PathLike[str] | Any, target: str = "target", **options: Any
+) -> Dataset:
+    """The dataset in a file, or in a pandas or Polars frame.
+
+    `options` are the fields of `DatasetOptions`. The review's warnings are raised as `DataWarning`.
+    """
+    content = source if is_frame(source) else Path(source).read_bytes()
+    dataset, review = prepare_dataset(content, DatasetOptions(target=target, **options))
+    warn_of(review.warnings)
+    return dataset
+
+
+def review_again(dataset: Dataset, review: Review) -> Review:
+    """The review of a dataset whose rows have changed; what it says of the file stays."""
+    reviews = {column.name: column.model_copy() for column in review.columns}
+    features = list(map(CodedColumn.of, dataset.schema.features, dataset.X.T))
+    for column in [*features, *map(CodedColumn.of, dataset.schema.context, dataset.context.T)]:
+        own = reviews[column.feature.name]
+        own.missing, own.distinct = int((column.places < 0).sum()), len(column.levels)
+    kept = [notice for notice in review.warnings if notice.code not in _OF_THE_ROWS]
+    warnings = [*_brief(list(_checks(dataset, features, reviews))), *kept]
+    return review.model_copy(update={"warnings": warnings, "columns": list(reviews.values())})
+
+
+def _prepare(assigned: Assigned, options: DatasetOptions, faults: Faults) -> Prepared | None:
+    """None if there are faults. Each step goes on past those before it, to find them all."""
+    labels = _declared(assigned, str(assigned.holder("target")), faults)
+    target, patient, patients = None, None, None
+    with faults.noting():
+        target = read_target(labels, options.labels)
+    # A row of units or totals has no label, and is not blamed again in every column.
+    kept = target.kept if target else labels.present[labels.index]
+    if not kept.any():
+        return None
+    table, roles, declared = assigned = assigned._replace(table=assigned.table.keep(kept))
+    selection = select_features(table, roles, declared, options.read, faults)
+    with faults.noting():
+        patient, patients = _patients(assigned, options, selection, faults)
+    if faults or not target:
+        return None
+    dataset = _dataset(
+        _schema(assigned, options, target, selection, patient), target, selection, patients
     )
-    rows = len(target.y)
-    constants = Constants(
-        [c.feature for c in selection.constants], matrix(selection.constants, rows)
-    )
-    X, context = matrix(selection.features, rows), matrix(selection.context, rows)
-    dataset = Dataset(schema, X, target.y, patients, constants, context)
-    notices = [*table.notices, *target.notices, *_checks(dataset, selection), *selection.notices]
+    notices = [
+        *table.notices,
+        *table.headings.notices(),
+        *target.notices,
+        *_checks(dataset, selection.features, selection.reviews),
+        *_likely_context(selection, dataset.schema),
+        *selection.notices,
+        *codes_not_found(table, options),
+    ]
     table.reading.decimal = selection.decimal
     columns = list(selection.reviews.values())
     return Prepared(dataset, Review(warnings=_brief(notices), read=table.reading, columns=columns))
 
 
-def load_dataset(path: str | os.PathLike[str], target: str = "target", **options: Any) -> Dataset:
-    """For notebooks and benchmarks; `options` are the fields of `DatasetOptions`."""
-    return prepare_dataset(
-        Path(path).read_bytes(), DatasetOptions(target=target, **options)
-    ).dataset
+def _declared(assigned: Assigned, name: str, faults: Faults) -> Column:
+    """The target or the patient: text, for which only the words for a gap can be declared."""
+    options = assigned.declared.get(name, ColumnOptions())
+    column = (
+        assigned.table.column(name).keeping(options.not_missing).without(options.missing_values)
+    )
+    without_errors(column, faults)
+    return column
 
 
-def _roles(table: Table, options: DatasetOptions) -> dict[str, Role]:
-    """Every column that an option gives a use, by the file's own name for it."""
-    if options.patient_pattern and not options.patient:
-        raise InvalidInput("`patient_pattern` needs a `patient` column.", option="patient")
-    asked: list[tuple[Role, str, Sequence[str | None]]] = [
-        ("target", "target", [options.target]),
-        ("patient", "patient", [options.patient]),
-        ("site", "site", [options.site]),
-        ("date", "date", [options.date]),
-        ("context", "context", options.context),
-        ("ignored", "ignore", options.ignore),
-    ]
-    roles: dict[str, Role] = {}
-    for role, option, names in asked:
-        for name in table.find([name for name in names if name], option):
-            first = roles.setdefault(name, role)
-            if first != role and (first, role) not in _NO_CONTRADICTION:
-                raise InvalidInput(
-                    f"`{option}` names the {first}, '{name}'.", column=name, option=option
-                )
-    return roles
+def _patients(
+    assigned: Assigned, options: DatasetOptions, selection: Selection, faults: Faults
+) -> tuple[str | None, NDArray[Any] | None]:
+    """The patient column, named or found, and each row's patient."""
+    if name := assigned.holder("patient"):
+        return name, read_patients(_declared(assigned, name, faults), options.patient_pattern)
+    if options.no_patient:
+        return None, None
+    reviews, site = selection.reviews, assigned.holder("site")
+    ignored = [name for name, column in reviews.items() if column.role == "ignored"]
+    names = [n for n, column in reviews.items() if n in ignored or column.reason == "identifier"]
+    columns = [_declared(assigned, name, Faults()) for name in names]
+    found = find_patient(columns, ignored, assigned.table.column(site) if site else None)
+    if not found:
+        return None, None
+    _declared(assigned, found.name, faults)
+    reviews[found.name].role, reviews[found.name].reason = "patient", None
+    others = [notice for notice in selection.notices if notice.feature != found.name]
+    selection.notices = [found.notice(), *others]
+    return found.name, found.ids
 
 
-def _with_shared_tests(declared: dict[str, ColumnOptions]) -> dict[str, ColumnOptions]:
-    """The features of one test spell it alike and have its cost, which one of them may state."""
-    tests: dict[str, list[str]] = defaultdict(list)
-    for name, options in declared.items():
-        tests[fold(options.test or "") or name].append(name)
-    shared = dict(declared)
-    for names in tests.values():
-        test = next(filter(None, (tidy(declared[name].test or "") for name in names)), None)
-        costs = {declared[name].cost for name in names} - {None}
-        if len(costs) > 1:
-            raise InvalidInput(
-                f"{listing(names)} are one test, with different costs. `cost` is that of the "
-                "whole test: give it once, or the same for each.",
-                column=names[-1],
-                option=f"columns.{names[-1]}.cost",
-            )
-        agreed = {"test": test, "cost": next(iter(costs), None)}
-        shared |= {name: declared[name].model_copy(update=agreed) for name in names}
-    return shared
-
-
-def _check_any_feature(selection: Selection) -> None:
+def _schema(
+    assigned: Assigned,
+    options: DatasetOptions,
+    target: Target,
+    selection: Selection,
+    patient: str | None,
+) -> Schema:
     if not selection.features:
         others = [f"{c.name}: {c.reason or c.role}" for c in selection.reviews.values()]
         raise InvalidInput(f"The file has no usable feature. Its columns are {listing(others)}.")
+    return Schema(
+        target=assigned.holder("target"),
+        classes=target.classes,
+        normal=target.normal,
+        features=[column.feature for column in selection.features],
+        patient=patient,
+        patient_pattern=options.patient_pattern,
+        site=assigned.holder("site"),
+        date=assigned.holder("date"),
+        context=[column.feature for column in selection.context],
+        unused=[c.name for c in selection.reviews.values() if c.role not in ("feature", "target")],
+    )
 
 
-def _checks(dataset: Dataset, selection: Selection) -> Iterator[Notice]:
+def _dataset(
+    schema: Schema, target: Target, selection: Selection, patients: NDArray[Any] | None
+) -> Dataset:
+    X, constant, context = (
+        matrix(columns, len(target.y))
+        for columns in (selection.features, selection.constants, selection.context)
+    )
+    constants = Constants([column.feature for column in selection.constants], constant)
+    return Dataset(schema, X, target.y, patients, constants, context)
+
+
+def _checks(
+    dataset: Dataset, features: Sequence[CodedColumn], reviews: dict[str, ColumnReview]
+) -> Iterator[Notice]:
     """Also notes each feature's AUROC in its review."""
     folds, aurocs = deal_folds(dataset.y), {}
-    for column in selection.features:
+    for column in features:
         name, auroc = column.feature.name, auroc_alone(column, dataset.y, folds)
         if auroc is not None:
-            selection.reviews[name].auroc = round(auroc, 4)
-            if column.feature.missing <= len(dataset.y) / 2:
-                aurocs[name] = auroc
-    yield from check_leaks(aurocs)
+            reviews[name].auroc, aurocs[name] = round(auroc, 4), auroc
+    sparse = {c.feature.name for c in features if c.feature.missing > len(dataset.y) / 2}
+    yield from check_leaks(aurocs, sparse)
     yield from check_rows(dataset)
-    for column in selection.features:
+    for column in features:
         yield from check_column(column, dataset.y, dataset.schema.classes)
+
+
+def _likely_context(selection: Selection, schema: Schema) -> Iterator[Notice]:
+    """Also notes the likely use in each column's review."""
+    for review in selection.reviews.values():
+        if review.reason == "date" and not schema.date:
+            review.likely = "date"
+    for column in selection.features:
+        if (use := likely_use(column)) and not (use == "date" and schema.date):
+            selection.reviews[column.feature.name].likely = use
+            yield likely_context(column.feature.name, use)
 
 
 def _brief(notices: list[Notice]) -> list[Notice]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator,
 
 FeatureType = Literal["number", "category"]
 Censored = Literal["limit", "missing"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 # One end may be open: [0, null].
 Limits = tuple[FiniteFloat | None, FiniteFloat | None]
 ShortText = Annotated[str, Field(max_length=500)]
@@ -86,6 +87,9 @@ class ColumnOptions(Options):
         None, description="Also keeps a column taken for an identifier, a date or text."
     )
     missing_values: list[ShortText] = Field([], max_length=100)
+    not_missing: list[ShortText] = Field(
+        [], max_length=100, description="Real values that look like gaps, such as NA or 999."
+    )
     informative_missing: bool = False
     limits: Limits | None = None
     unit: ShortText | None = None
@@ -125,6 +129,7 @@ class ReadOptions(Options):
     encoding: ShortText | None = None
     delimiter: str | None = Field(None, pattern=r'^[^"\r\n]$')
     decimal: Literal[".", ","] | None = None
+    date_order: DateOrder | None = Field(None, description="Of day, month and year in 01/02/2024.")
     header_row: int | None = Field(
         None, ge=0, le=1_000_000, description="Counted from 1; 0 if the file has no header."
     )
@@ -144,11 +149,14 @@ class ReadOptions(Options):
 
 
 class DatasetOptions(Options):
+    """How a table becomes a dataset: docs/datasets.md explains each."""
+
     target: str
     patient: str | None = None
     patient_pattern: ShortText | None = Field(
         None, description="A regular expression that finds the patient within that column."
     )
+    no_patient: bool = Field(False, description="No column tells patients apart: look for none.")
     site: str | None = None
     date: str | None = None
     context: list[str] = []

@@ -1,16 +1,14 @@
 """Warnings about single features."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from concilium.arrays import Floats, Ints
+from concilium.arrays import Ints
 from concilium.tables.columns.features import CodedColumn
-from concilium.tables.columns.spelling import counted, name_words
+from concilium.tables.columns.spelling import name_words
 from concilium.tables.schema import Notice
 
-_HIGH_CODES = {9, 88, 99, 99.9, 888, 999, 999.9, 9999, 99999, 999999}
-_LOW_CODES = {-1, -9, -88, -99, -999, -9999}
 # A G statistic that chance passes once in 50,000 tests; a table has columns times classes of them.
 _SURPRISING = 18
 _GIVES_AWAY = 0.98
@@ -18,7 +16,6 @@ _GIVES_AWAY = 0.98
 
 def check_column(column: CodedColumn, y: Ints, classes: list[str]) -> Iterator[Notice]:
     findings = {
-        "missing_code": _missing_code(column),
         "missing_with_label": _missing_with_label(column, y, classes),
         "numeric_codes": _numeric_codes(column),
         "many_categories": _many_categories(column),
@@ -29,54 +26,22 @@ def check_column(column: CodedColumn, y: Ints, classes: list[str]) -> Iterator[N
             yield Notice(feature=name, code=code, message=f"'{name}' {finding}")
 
 
-def check_leaks(aurocs: dict[str, float]) -> Iterator[Notice]:
-    """A column that alone is near perfect, or far ahead of all the others."""
-    ranked = sorted(aurocs.values(), reverse=True)
+def check_leaks(aurocs: dict[str, float], sparse: Collection[str]) -> Iterator[Notice]:
+    """A column that alone is near perfect, or far ahead of all the others.
+
+    The `sparse` ones are judged on other rows than the rest, so they are not ranked among them.
+    """
+    ranked = sorted((aurocs[name] for name in aurocs if name not in sparse), reverse=True)
     advice = "If it is not known before the diagnosis is made, name it in `ignore`."
     for name, auroc in aurocs.items():
         if auroc >= _GIVES_AWAY:
             message = f"'{name}' all but gives the label away: alone, its AUROC is {auroc:.2f}."
             yield Notice(feature=name, code="leak", message=f"{message} {advice}")
-        elif len(ranked) > 2 and auroc >= max(0.85, ranked[1] + 0.1):
+        elif name not in sparse and len(ranked) > 2 and auroc >= max(0.85, ranked[1] + 0.1):
             message = (
                 f"'{name}' stands out: alone, its AUROC is {auroc:.2f}, the next {ranked[1]:.2f}."
             )
             yield Notice(feature=name, code="possible_leak", message=f"{message} {advice}")
-
-
-def _missing_code(column: CodedColumn) -> str | None:
-    levels = column.levels
-    if column.feature.type != "number" or len(levels) < 3:
-        return None
-    lows, highs = (int((column.places == place).sum()) for place in (0, len(levels) - 1))
-    found = []
-    if _is_low_code(levels, lows / len(column.places)):
-        found.append(f"{levels[0]:g} in {counted(lows, 'row')}")
-    if _is_high_code(levels, highs):
-        found.append(f"{levels[-1]:g} in {counted(highs, 'row')}")
-    if not found:
-        return None
-    return (
-        f"is {' and '.join(found)}, far from its other values. If that stands for "
-        f"'not measured', list it in `columns.{column.feature.name}.missing_values`."
-    )
-
-
-def _is_high_code(levels: Floats, rows: int) -> bool:
-    high = levels[-1]
-    apart = high > (2 if high == 9 else 1.4) * levels[-2] > 0
-    return bool(high in _HIGH_CODES and apart and (rows > 1 or high >= 888))
-
-
-def _is_low_code(levels: Floats, share: float) -> bool:
-    if levels[0] in _LOW_CODES:
-        return bool(levels[1] >= 0 and (levels[0] < -1 or len(levels) > 5))
-    if levels[0] != 0 or len(levels) <= 15 or share > 0.5:
-        return False
-    middle = len(levels) // 2
-    step = (levels[middle] - levels[1]) / (middle - 1)
-    # Zero is an honest end for a rate or a count, whose values run right down to it.
-    return bool(levels[1] > 4.5 * step and levels[1] >= min(5, levels[middle] / 4))
 
 
 def _missing_with_label(column: CodedColumn, y: Ints, classes: list[str]) -> str | None:

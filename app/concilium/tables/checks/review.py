@@ -9,15 +9,28 @@ from pydantic import BaseModel, Field
 from concilium.tables.schema import FeatureType, Notice
 
 Role = Literal["feature", "target", "patient", "site", "date", "context", "ignored", "left_out"]
+Format = Literal[
+    "csv",
+    "workbook",
+    "parquet",
+    "spss",
+    "spss_portable",
+    "stata",
+    "sas",
+    "sas_transport",
+    "arff",
+    "frame",
+]
 CONTEXT_ROLES = ("site", "date", "context")
 
 
 class FileReading(BaseModel):
     """How the file was read. `ReadOptions` overrides the fields of the same name."""
 
-    format: Literal["csv", "workbook", "parquet"]
+    format: Format
     gzip: bool = False
     sheet: str | None = None
+    sheets: list[str] | None = Field(None, description="All of a workbook's.")
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -25,10 +38,15 @@ class FileReading(BaseModel):
 
 
 class ColumnReview(BaseModel):
+    """What became of one column."""
+
     name: str
     role: Role
     reason: str | None = Field(None, description="The code of the warning that left it out.")
     type: FeatureType | None = None
+    likely: Literal["site", "date"] | None = Field(
+        None, description="A use that may suit it better."
+    )
     missing: int
     distinct: int
     auroc: float | None = Field(
@@ -37,6 +55,8 @@ class ColumnReview(BaseModel):
 
 
 class Review(BaseModel):
+    """The warnings about a table, how it was read, and what became of each column."""
+
     warnings: list[Notice]
     read: FileReading
     columns: list[ColumnReview]

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from concilium.tables.checks.sample_size import few_patients
 from concilium.tables.columns.spelling import counted
 from concilium.tables.dataset import Dataset
+from concilium.tables.identity import patients_of
 from concilium.tables.schema import Notice
 
 _RARE = 20
-_EVENTS_A_FEATURE = 10
 _COARSE = Notice(
     code="coarse_features",
     message="The features have so few values that most rows have duplicates, some perhaps with "
@@ -18,9 +19,10 @@ _COARSE = Notice(
 
 
 def check_rows(dataset: Dataset) -> Iterator[Notice]:
+    """Repeated rows, and classes or a whole table with too few patients."""
     yield from [_COARSE] if dataset.coarse else _repeats(dataset)
     yield from _rare_classes(dataset)
-    yield from _few_events(dataset)
+    yield from few_patients(dataset)
 
 
 def _repeats(dataset: Dataset) -> Iterator[Notice]:
@@ -28,7 +30,7 @@ def _repeats(dataset: Dataset) -> Iterator[Notice]:
     alike = np.unique(dataset.row_keys, return_inverse=True)[1]
     distinct = np.unique(alike * classes + dataset.y)
     if duplicates := len(dataset.y) - len(distinct):
-        folds = "Identical rows share a fold" if dataset.patients is None else "Folds go by patient"
+        folds = "Folds go by patient" if patients_of(dataset) else "Identical rows share a fold"
         yield Notice(
             code="duplicate_rows",
             message=f"{counted(duplicates, 'duplicate row')}: the same features and label as an "
@@ -43,26 +45,14 @@ def _repeats(dataset: Dataset) -> Iterator[Notice]:
 
 
 def _rare_classes(dataset: Dataset) -> Iterator[Notice]:
-    rare = [
-        f"'{label}' ({counted(rows, 'row')})"
-        for label, rows in dataset.class_counts.items()
-        if rows < _RARE
-    ]
-    if rare:
+    """A patient's many rows are no more evidence of a class than one."""
+    classes, y, unit = dataset.schema.classes, dataset.y, "row"
+    if patients_of(dataset):
+        y, unit = np.unique(dataset.groups * len(classes) + y) % len(classes), "patient"
+    sizes = zip(classes, np.bincount(y, minlength=len(classes)).tolist(), strict=True)
+    if rare := [f"'{label}' ({counted(size, unit)})" for label, size in sizes if size < _RARE]:
         yield Notice(
             code="rare_class",
             message=f"Too rare to learn or to test reliably: {', '.join(rare)}. "
             "`labels.rename` merges classes and `labels.exclude` drops them.",
-        )
-
-
-def _few_events(dataset: Dataset) -> Iterator[Notice]:
-    events = len(dataset.y) - max(dataset.class_counts.values())
-    features = len(dataset.schema.features)
-    if events < _EVENTS_A_FEATURE * features:
-        yield Notice(
-            code="few_events",
-            message=f"Few events: {counted(events, 'row')} outside the largest class for "
-            f"{counted(features, 'feature')}, where {_EVENTS_A_FEATURE} a feature is the usual "
-            "minimum. Expect wide intervals, and prefer fewer features.",
         )

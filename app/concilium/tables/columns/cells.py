@@ -14,7 +14,12 @@ from concilium.tables.files.converter import STORED_NUMBER
 
 # `None` is absent on purpose: it is a real answer to "which symptoms?".
 MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "?", "\\n", "."]
-COMPARATOR = r"^(<=?|>=?|≤|≥)\s*"
+MISSING += ["#nv", "#n/d", "#n/b"]  # #N/A, from Excel in other languages
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+COMPARATOR = r"^([<>\uff1c\uff1e]=?|[≤≥≦≧])\s*"
+PAIR = r"(?i)^([0-9]{1,3})\s*/\s*([0-9]{1,3})(?:\s*mm\s?hg)?$"
+# A negative number as accountants write it: (4.8) or 4.8-.
+SIGNED = r"^\(\s*([\d.,][\d.,\s'\u2019]*?)\s*\)$|^([\d.,][\d.,\s'\u2019]*?)\s?[-\u2212]$"
 WITH_UNIT = r"^-?\d[\d.,]*\s?([%°µμ\p{L}][\p{L}/%²]*)$"
 
 # Control characters, and every kind of space and invisible mark.
@@ -24,13 +29,16 @@ _PADDING += "\x7f\x85\xa0\u1680\u202f\u205f\u2060\u3000\ufeff"
 _ASCII = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-"}
 _ASCII |= {"\u2212": "-", "\u2013": "-"}
 _GROUP_MARK = r"[\s'\u2019]"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = f"({MONTHS})[a-z]*"
+# Each language has its own words, in the same punctuation; a column too narrow shows ####.
+_ERROR = r"^(#[¡¿]?\p{L}[\p{L}/0_ ]*[!?]|#{3,}|#getting_data|err:\d{3})$"
 _DATES = [
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
     r"\d{1,2}[-/.]\s?\d{1,2}[-/.]\s?(\d{4}|\d\d)",
     r"(19|20)\d\d-(0[1-9]|1[0-2])",
-    rf"\d{{1,2}}[-. ]*{_MONTH}[-., ]*\d{{2,4}}",
-    rf"{_MONTH}\.? \d{{1,2}},? \d{{4}}",
+    rf"(0?[1-9]|1[0-2]|{_MONTH})[-/ ](19|20)\d\d",
+    rf"([a-z]{{3,9}},? )?\d{{1,2}}(st|nd|rd|th)?[-/. ]*{_MONTH}[-/., ]*\d{{2,4}}",
+    rf"([a-z]{{3,9}},? )?{_MONTH}\.? \d{{1,2}}(st|nd|rd|th)?,? \d{{4}}",
     r"\d{4}年\d{1,2}月\d{1,2}日",
     r"\d{1,2}:\d\d:\d\d[.0-9]*|[0-2]\d:[0-5]\d",
 ]
@@ -45,6 +53,9 @@ class Kind(IntEnum):
     CODE = 5  # V57, 3a
     DATE = 6
     WORD = 7
+    ERROR = 8  # #REF!
+    SIGNED = 9  # (4.8), 4.8-
+    PAIR = 10  # 128/82
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,12 @@ def _kind(text: pl.Expr) -> pl.Expr:
     kinds = {
         Kind.BLANK: word == "",
         Kind.MISSING: word.is_in(MISSING),
-        Kind.CENSORED: word.str.contains(COMPARATOR + r"-?[\d.,]+$"),
+        Kind.CENSORED: word.str.contains(
+            COMPARATOR + r"[-\u2212]?[\d.,][\d.,\s'\u2019\uff0e]*(e[-+]?\d+)?$"
+        ),
+        Kind.ERROR: word.str.contains(_ERROR),
+        Kind.SIGNED: word.str.contains(SIGNED),
+        Kind.PAIR: word.str.contains(PAIR),
         Kind.CODE: word.str.contains(r"^([a-z]{1,3}-?\d[\w.,]*|\d+[a-z]\d*)$"),
         Kind.DATE: word.str.contains(rf"^({'|'.join(_DATES)})([t ,:]+\d{{1,2}}[:.]\d\d.*)?$"),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,10 @@ from concilium.tables.columns.dates import CALENDAR, days_of
 from concilium.tables.columns.numerals import Mark, numbers_of
 from concilium.tables.columns.spelling import merge_spellings
 from concilium.tables.columns.types import not_numbers
+from concilium.tables.faults import Faults
 from concilium.tables.files import limits
 from concilium.tables.files.table import Column
-from concilium.tables.schema import ColumnOptions, Feature, FeatureType
+from concilium.tables.schema import ColumnOptions, Feature, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -34,28 +36,33 @@ class CodedColumn:
         values: Floats = np.append(self.levels, np.nan)[self.places]
         return values
 
+    @classmethod
+    def of(cls, feature: Feature, values: Floats, index: NDArray[Any] | None = None) -> Self:
+        """From each row's value, or from each distinct text's and the `index` of every row."""
+        known, places = ~np.isnan(values), np.full(len(values), -1, dtype=np.int32)
+        levels, places[known] = np.unique(values[known], return_inverse=True)
+        return cls(feature, levels, places if index is None else places[index])
+
 
 def code_column(
-    column: Column, kind: FeatureType, options: ColumnOptions, mark: Mark
+    column: Column, options: ColumnOptions, read: ReadOptions, faults: Faults
 ) -> CodedColumn:
+    """By the `type` and the decimal mark in the options. A cell at fault is noted, and missing."""
     described = {
         "name": column.name,
-        "type": kind,
         "missing": len(column.index) - column.filled,
-        **options.model_dump(exclude_defaults=True, exclude={"type"}),
+        **options.model_dump(exclude_defaults=True, exclude={"not_missing"}),
     }
-    if kind == "category":
+    if options.type == "category":
         categories, by_text = _categories(column, options.case_sensitive)
-        feature = Feature(**described, categories=categories)
+        return CodedColumn.of(Feature(**described, categories=categories), by_text, column.index)
+    if options.unit == CALENDAR:
+        by_text = days_of(column, read.date_order)
     else:
-        by_text = days_of(column) if options.unit == CALENDAR else numbers_of(column, mark)
-        _check_numbers(column, by_text, Feature(**described))
-        known = by_text[column.present]
-        span = {"min": known.min(), "max": known.max()} if len(known) else {}
-        feature = Feature(**described, **span)
-    places = np.full(len(by_text), -1, dtype=np.int32)
-    levels, places[column.present] = np.unique(by_text[column.present], return_inverse=True)
-    return CodedColumn(feature, levels, places[column.index])
+        by_text = _numbers(column, Feature(**described), read.decimal or ".", faults)
+    known = by_text[~np.isnan(by_text)]
+    span = {"min": known.min(), "max": known.max()} if len(known) else {}
+    return CodedColumn.of(Feature(**described, **span), by_text, column.index)
 
 
 def _categories(column: Column, case_sensitive: bool) -> tuple[list[str], Floats]:
@@ -80,21 +87,26 @@ def _check_categories(column: Column, count: int) -> None:
         )
 
 
-def _check_numbers(column: Column, numbers: Floats, feature: Feature) -> None:
-    if (unread := column.present & np.isnan(numbers)).any():
-        raise not_numbers(column, unread)
+def _numbers(column: Column, feature: Feature, mark: Mark, faults: Faults) -> Floats:
+    numbers = numbers_of(column, mark)
+    if (unread := column.present & ~column.cells.numeric).any():
+        faults += not_numbers(column, unread)
+    if (stray := column.present & np.isnan(numbers) & ~unread).any():
+        problem = "a decimal comma, where the decimal mark is a point"
+        faults.append(
+            column.fault(stray, problem, 'Correct it, or set `decimal` to ",".', "decimal")
+        )
     low, high = accepted_range(feature)
     if (outside := (numbers < low) | (numbers > high)).any():
         option = f"columns.{column.name}"
-        raise column.fault(
-            outside,
-            f"outside the declared limits, which allow {describe_limits(feature)}",
-            f"Correct it, widen `{option}.limits`, or list it in `{option}.missing_values`.",
-            f"{option}.limits",
-        )
+        problem = f"outside the declared limits, which allow {describe_limits(feature)}"
+        remedy = f"Correct it, widen `{option}.limits`, or list it in `{option}.missing_values`."
+        faults.append(column.fault(outside, problem, remedy, f"{option}.limits"))
+    return np.where(outside, np.nan, numbers)
 
 
 def matrix(columns: Sequence[CodedColumn], rows: int) -> Floats:
+    """(rows, columns), as `Dataset.X` is coded."""
     X = np.empty((len(columns), rows))
     for values, column in zip(X, columns, strict=True):
         values[:] = column.values

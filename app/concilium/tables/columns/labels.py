@@ -7,6 +7,7 @@ import numpy as np
 
 from concilium.arrays import Bools, Ints
 from concilium.errors import InvalidInput, TooLarge
+from concilium.tables.columns.cells import Kind
 from concilium.tables.columns.spelling import counted, fold, merge_spellings
 from concilium.tables.files import limits
 from concilium.tables.files.table import Column
@@ -24,6 +25,7 @@ class Target(NamedTuple):
 
 
 def read_target(column: Column, labels: Labels) -> Target:
+    """The classes, in their commonest spellings, once renamed and excluded."""
     _check_class_count(column, column.distinct // 100)
     present = iter(column.short_texts())
     texts = [next(present) if labelled else "" for labelled in column.present]
@@ -74,11 +76,13 @@ def _check_labelled(column: Column, unlabelled: Bools) -> None:
             option="target",
         )
     if unlabelled.any():
+        words = unlabelled & (column.cells.kind == Kind.MISSING)
+        real = f" If a word such as NA is a class, list it in `columns.{column.name}.not_missing`."
         raise column.fault(
             unlabelled,
             "the target is missing",
             'Fill it in, add "" to `labels.exclude` to drop unlabelled rows, or list a row of '
-            "units or totals in `skip_rows`.",
+            "units or totals in `skip_rows`." + real * bool(words.any()),
             "labels.exclude",
         )
 

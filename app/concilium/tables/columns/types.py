@@ -1,10 +1,13 @@
 """Whether a column holds numbers or categories."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from concilium.arrays import Bools
 from concilium.errors import InvalidInput
 from concilium.tables.columns.cells import WITH_UNIT, Kind
+from concilium.tables.columns.spelling import listing
+from concilium.tables.faults import Faults
 from concilium.tables.files.table import Column
 from concilium.tables.schema import FeatureType, Notice
 
@@ -13,6 +16,8 @@ _FEW = 5
 
 def infer_type(column: Column) -> tuple[FeatureType, Notice | None]:
     """A column of numbers stays one in spite of stray text, which is refused when it is read."""
+    if column.labels:
+        return "category", None
     numeric = column.of_kind(Kind.NUMBER, Kind.PADDED)
     words = column.present & ~numeric
     if column.of_kind(Kind.PADDED).any() and _are_padded_codes(column, words):
@@ -28,20 +33,57 @@ def infer_type(column: Column) -> tuple[FeatureType, Notice | None]:
     return "number", None
 
 
-def not_numbers(column: Column, texts: Bools) -> InvalidInput:
-    """Says what is wrong with the first kind of text that stands where a number should."""
+def not_numbers(column: Column, texts: Bools) -> Iterator[InvalidInput]:
+    """One fault for each kind of text that stands where a number should."""
     option = f"columns.{column.name}"
-    otherwise = f'or set `{option}.type` to "category".'
-    if (censored := texts & column.of_kind(Kind.CENSORED)).any():
-        remedy = f'Set `{option}.censored` to "limit" or "missing", {otherwise}'
-        problem = "a result with < or > in a column of numbers"
-        return column.fault(censored, problem, remedy, f"{option}.censored")
-    if (with_unit := texts & column.cells.matching(WITH_UNIT)).any():
-        remedy = f"Correct it, name the unit in `{option}.unit`, {otherwise}"
-        return column.fault(with_unit, "text after a number", remedy, f"{option}.unit")
-    remedy = f"Correct it, list it in `{option}.missing_values`, {otherwise}"
-    problem = "not a finite number, in a column of numbers"
-    return column.fault(texts, problem, remedy, f"{option}.missing_values")
+    causes = [
+        (
+            column.of_kind(Kind.CENSORED),
+            "a result with < or > in a column of numbers",
+            'Set `{}` to "limit" or "missing"',
+            "censored",
+        ),
+        (
+            column.of_kind(Kind.SIGNED),
+            "a number in brackets or with a minus after it",
+            'Set `{}` to "number" if such numbers are negative, correct it',
+            "type",
+        ),
+        (
+            column.of_kind(Kind.PAIR),
+            "two numbers in one cell",
+            "Give each a column of its own, name the column in `ignore`",
+            "type",
+        ),
+        (
+            column.cells.matching(WITH_UNIT),
+            "text after a number",
+            "Correct it, name the unit in `{}`",
+            "unit",
+        ),
+        (
+            texts,
+            "not a finite number, in a column of numbers",
+            "Correct it, list it in `{}`",
+            "missing_values",
+        ),
+    ]
+    for alike, problem, remedy, field in causes:
+        if (texts & alike).any():
+            remedy = f'{remedy.format(f"{option}.{field}")}, or set `{option}.type` to "category".'
+            yield column.fault(texts & alike, problem, remedy, f"{option}.{field}")
+            texts = texts & ~alike
+
+
+def without_errors(column: Column, faults: Faults) -> Column:
+    """A spreadsheet's error is a fault in a column of any type, and no sign of what type it is."""
+    if not (errors := column.of_kind(Kind.ERROR)).any():
+        return column
+    option = f"columns.{column.name}.missing_values"
+    names = listing(column.cells.text.filter(errors).sort())
+    remedy = f"Mend the formula, or list the error in `{option}`."
+    faults.append(column.fault(errors, f"a spreadsheet error, {names}", remedy, option))
+    return replace(column, present=column.present & ~errors)
 
 
 def merged_case(column: Column) -> Iterator[Notice]:
@@ -71,9 +113,11 @@ def _are_padded_codes(column: Column, words: Bools) -> bool:
 
 
 def _are_quantities(column: Column, words: Bools) -> bool:
-    """Many values such as `45%` or `72 kg`: as categories they would lose their order."""
+    """Many values such as `45%`, `72 kg` or `3/12`: as categories they would lose their order."""
     if words.sum() <= 3 * _FEW:
         return False
+    if column.of_kind(Kind.SIGNED, Kind.PAIR).sum() >= 0.9 * words.sum():
+        return True
     units = column.cells.text.filter(words).str.extract(WITH_UNIT)
     return units.null_count() < 0.1 * len(units) and units.drop_nulls().n_unique() <= 2
 

@@ -1,6 +1,6 @@
-"""A file of cases to score, read as the training file was."""
+"""A file or a frame of cases to score, read as the training file was."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,13 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from concilium.errors import InvalidInput
+from concilium.tables.cases import Case, CaseEncoder, category_codes
 from concilium.tables.checks.review import FileReading
-from concilium.tables.columns.numerals import Mark, as_declared, decimal_mark, numbers_of
+from concilium.tables.columns import pressures
+from concilium.tables.columns.cells import Kind
+from concilium.tables.columns.dates import CALENDAR, days_of, iso_text
+from concilium.tables.columns.numerals import (
+    Mark,
+    as_declared,
+    comparators,
+    decimal_mark,
+    numbers_of,
+    without_comparators,
+)
 from concilium.tables.columns.patients import identifiers
-from concilium.tables.columns.spelling import listing, match_names, nearest
+from concilium.tables.columns.spelling import fold, listing, match_names, name_key, nearest
+from concilium.tables.faults import Faults, other_rows
+from concilium.tables.files.frames import Frame
+from concilium.tables.files.header import Headings
 from concilium.tables.files.reading import read_table
 from concilium.tables.files.table import Column, Table
 from concilium.tables.schema import Feature, Notice, ReadOptions, Schema
+
+_TRUTHS = {"true": True, "false": False}
 
 
 class CaseRow(NamedTuple):
@@ -31,7 +47,7 @@ class CaseFile:
     """Iterate over it for the rows. `extra_columns` played no part."""
 
     names: list[str]
-    cells: NDArray[Any]  # (rows, row number + two identifiers + features)
+    cells: NDArray[Any]  # (rows, row number + two identifiers + features and context)
     extra_columns: list[str]
     read: FileReading
     warnings: list[Notice]
@@ -46,14 +62,19 @@ class CaseFile:
 
 
 def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) -> CaseFile:
+    """Refuses what is wrong with the file as a whole, and leaves each cell to the encoder."""
     read = read or ReadOptions()
     names = [feature.name for feature in schema.features]
-    table = read_table(content, names, read)
-    own = match_names(names, table.places)
-    _check_columns(names, own, table)
-    columns = [(as_declared(table.column(own[f.name]), f), f) for f in schema.features]
-    numbers = [column for column, feature in columns if feature.type == "number"]
-    table.reading.decimal = mark = read.decimal or decimal_mark(numbers, table.reading.delimiter)
+    table = read_table(content, [*names, *pressures.sources_of(names)], read)
+    sources = _sources(names, table.headings, table.places)
+    values, mark = _features(table, schema.features, sources, read.decimal)
+    table.reading.decimal = mark
+    context = match_names((feature.name for feature in schema.context), table.places)
+    warnings = list(table.notices)
+    for feature in schema.context:
+        if feature.name in context:
+            column = _column(table, context[feature.name], feature)
+            values[feature.name] = _context(column, feature, mark, read, warnings)
     case, patient = _named(table, "case_id"), _named(table, schema.patient)
     pattern = schema.patient_pattern if patient else None
     patient = patient or _named(table, "patient_id")
@@ -61,27 +82,106 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
         table.row_numbers.astype(object),
         _identifiers(table, case, None),
         _identifiers(table, patient, pattern),
-        *(_values(column, feature, mark) for column, feature in columns),
+        *values.values(),
     ]
-    used = {case, patient, *(column.name for column, _ in columns)}
+    used = {case, patient, *sources.values(), *context.values()}
     extra = [name for name in table.places if name not in used]
-    return CaseFile(names, np.stack(cells, axis=1), extra, table.reading, table.notices)
+    return CaseFile(list(values), np.stack(cells, axis=1), extra, table.reading, warnings)
 
 
-def _named(table: Table, name: str | None) -> str | None:
-    return match_names([name], table.places).get(name) if name else None
+def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]:
+    """One case for each row of a pandas or Polars frame. A refusal names the rows at fault."""
+    frame, names = Frame(source), [feature.name for feature in schema.features]
+    sources = _sources(names, frame.headings, frame.headings.names)
+    columns: dict[str, Any] = {name: frame.numbers(sources[name]) for name in names}
+    if texts := [feature for feature in schema.features if columns[feature.name] is None]:
+        table = frame.table(sources[feature.name] for feature in texts)
+        columns |= _features(table, texts, sources, None)[0]
+    cases: list[Case] = []
+    refused: dict[tuple[str, object], list[int]] = {}
+    for number, row in enumerate(zip(*columns.values(), strict=True), 1):
+        try:
+            cases.append(encoder.encode(dict(zip(names, row, strict=True))))
+        except InvalidInput as error:
+            refused.setdefault((error.message, error.where.get("field")), []).append(number)
+    Faults(
+        InvalidInput(f"Row {rows[0]}{other_rows(rows)}: {message}", row=rows[0], column=name)
+        for (message, name), rows in refused.items()
+    ).refuse()
+    return cases
 
 
-def _check_columns(names: list[str], own: dict[str, str], table: Table) -> None:
-    absent = [name for name in names if name not in own]
-    if absent:
-        spare = sorted(table.places.keys() - own.values())
+def _sources(names: list[str], headings: Headings, columns: Collection[str]) -> dict[str, str]:
+    """The column that holds each feature; the two halves of a pressure share one."""
+    own = match_names(names, columns)
+    for whole, column in match_names(pressures.sources_of(names), columns).items():
+        own = dict.fromkeys(pressures.halves(whole), column) | own
+    if absent := [name for name in names if name not in own]:
+        headings.check_once(absent, "file")
+        spare = sorted(set(columns) - set(own.values()))
         hint = f" The nearest name in it is '{nearest(absent[0], spare)}'." if spare else ""
         raise InvalidInput(
-            f"The file has no column for {listing(absent)}.{hint} "
+            f"The table has no column for {listing(absent)}.{hint} "
             "A feature needs its column even where every cell is empty.",
             column=absent[0],
         )
+    return {name: own[name] for name in names}
+
+
+def _features(
+    table: Table, features: Sequence[Feature], sources: dict[str, str], mark: Mark | None
+) -> tuple[dict[str, NDArray[Any]], Mark]:
+    """Each feature's value in every row, and the decimal mark that they were read with."""
+    columns = [(_column(table, sources[f.name], f), f) for f in features]
+    numbers = [without_comparators(column) for column, f in columns if f.type == "number"]
+    mark = mark or decimal_mark(numbers, table.reading.delimiter)
+    return {feature.name: _values(column, feature, mark) for column, feature in columns}, mark
+
+
+def _column(table: Table, name: str, feature: Feature) -> Column:
+    known = category_codes(feature)
+    labelled = any(fold(label) in known for label in table.labels.get(name, {}).values())
+    column = table.column(name, labelled)
+    if name_key(name) != name_key(feature.name):
+        column = pressures.half(column.without(feature.missing_values or ()), feature.name)
+    return as_declared(column, feature)
+
+
+def _values(column: Column, feature: Feature, mark: Mark) -> NDArray[Any]:
+    """Numbers as floats, missing cells as None, and anything else as a case would state it."""
+    values = column.cells.text.to_numpy().astype(object)
+    if feature.type == "number":
+        numbers = numbers_of(without_comparators(column), mark)
+        signs, read = comparators(column), ~np.isnan(numbers)
+        for at in np.flatnonzero(~read):
+            values[at] = _TRUTHS.get(values[at].lower(), values[at])
+        values[read] = numbers[read]
+        for at in np.flatnonzero(read & column.of_kind(Kind.CENSORED)):
+            values[at] = signs[int(at)] + np.format_float_positional(numbers[at], trim="-")
+    values[~column.present] = None
+    return values[column.index]
+
+
+def _context(
+    column: Column, feature: Feature, mark: Mark, read: ReadOptions, warnings: list[Notice]
+) -> NDArray[Any]:
+    """Dates that cannot be read are dropped with a warning, since no answer depends on them."""
+    if feature.unit != CALENDAR:
+        return _values(column, feature, mark)
+    try:
+        days = days_of(column, read.date_order)
+    except InvalidInput as error:
+        message = f"No date was kept with these cases. {error.message}"
+        warnings.append(Notice(feature=feature.name, code="date", message=message))
+        days = np.full(len(column.present), np.nan)
+    return np.array(list(map(iso_text, days)), dtype=object)[column.index]
+
+
+def _named(table: Table, name: str | None) -> str | None:
+    if name is None:
+        return None
+    table.headings.check_once([name], "file")
+    return match_names([name], table.places).get(name)
 
 
 def _identifiers(table: Table, name: str | None, pattern: str | None) -> NDArray[Any]:
@@ -89,13 +189,3 @@ def _identifiers(table: Table, name: str | None, pattern: str | None) -> NDArray
         return np.full(len(table.row_numbers), None)
     column = table.column(name)
     return np.array(identifiers(column, pattern).to_list(), dtype=object)[column.index]
-
-
-def _values(column: Column, feature: Feature, mark: Mark) -> NDArray[Any]:
-    """Numbers as floats, missing cells as None, and anything else as its text."""
-    values = column.cells.text.to_numpy().astype(object)
-    if feature.type == "number":
-        numbers = numbers_of(column, mark)
-        values = np.where(np.isnan(numbers), values, numbers)
-    values[~column.present] = None
-    return values[column.index]

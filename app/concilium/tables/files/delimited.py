@@ -14,6 +14,8 @@ from concilium.errors import InvalidInput
 from concilium.tables.columns.spelling import name_key
 from concilium.tables.files import limits
 
+FORMATS = "CSV, TSV, Excel, Parquet, SPSS, Stata, SAS or ARFF"
+
 # A table has too few words to tell code pages apart: given more of them, chardet takes a Western
 # accent for Thai, Cyrillic or Polish.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -34,10 +36,15 @@ class Text:
     content: bytes
     encoding: str = "utf-8"
     delimiter: str = ","
+    first_row: int = 1
+
+    def start(self) -> str:
+        """Enough of the text to show how its first rows are written."""
+        return self.content[: limits.MAX_ROW_CHARACTERS].decode(self.encoding, errors="ignore")
 
     def rows(self) -> Iterator[Row]:
         """Every row that holds anything."""
-        number = room = 0
+        number, room = self.first_row - 1, 0
 
         def lines(stream: io.TextIOWrapper) -> Iterator[str]:
             nonlocal room
@@ -85,7 +92,7 @@ def detect_encoding(content: bytes) -> str:
     )
     if found["encoding"] is None:
         raise InvalidInput(
-            "The file is not CSV, TSV, Excel or Parquet. If it is text, set `encoding`.",
+            f"The file is not {FORMATS}. If it is text, set `encoding`.",
             option="encoding",
         )
     return found["encoding"]
@@ -104,7 +111,11 @@ def detect_delimiter(content: bytes, encoding: str, wanted: set[str]) -> str:
         width, rows = widths.most_common(1)[0] if head else (0, 0)
         return found, bool(found) or width > 1, rows, width
 
-    return max(_DELIMITERS, key=fit)
+    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
+    # Spaces stand in most cells, so they part columns only where nothing else does.
+    if not any(found or several for found, several, _, _ in fits.values()) and fit(" ")[1]:
+        return " "
+    return max(fits, key=fits.__getitem__)
 
 
 def names_in(row: Row, wanted: set[str]) -> int:

@@ -1,63 +1,82 @@
 """The one reader behind training, validation and batch scoring."""
 
 from collections.abc import Iterator, Sequence
-
-import numpy as np
+from typing import NamedTuple
 
 from concilium.errors import InvalidInput
 from concilium.tables.checks.review import FileReading
-from concilium.tables.columns.cells import Kind
 from concilium.tables.columns.spelling import counted, listing, name_key
-from concilium.tables.files import limits
-from concilium.tables.files.body import NO_ROWS, read_body
+from concilium.tables.faults import Faults
+from concilium.tables.files.body import read_body
 from concilium.tables.files.delimited import Row, Text, detect_delimiter, detect_encoding, names_in
 from concilium.tables.files.formats import convert, format_of, gunzip
-from concilium.tables.files.header import column_names, find_header, unnamed
+from concilium.tables.files.header import (
+    Headings,
+    find_header,
+    first_row,
+    lacks_row_names,
+    second_line,
+)
 from concilium.tables.files.table import Table
 from concilium.tables.schema import Notice, ReadOptions
 
 
-def read_table(content: bytes, wanted: Sequence[str], options: ReadOptions) -> Table:
-    """`wanted` names columns that should be there: they show the sheet, delimiter and header."""
-    text, reading, notices = _open(content, set(map(name_key, wanted)), options)
-    header = find_header(text, wanted, options.header_row)
-    names = column_names(header)
-    cells, index, numbers = read_body(text, header, options)
-    kinds = np.array([own.kind[places] for own, places in zip(cells, index, strict=True)])
-    filled = kinds != Kind.BLANK
-    rows, columns = filled.any(axis=0), filled.any(axis=1)
-    if not rows.any():
-        raise InvalidInput(NO_ROWS)
-    places = {name or unnamed(at): at for at, name in enumerate(names) if name or columns[at]}
-    limits.check_limit(len(places), limits.MAX_COLUMNS, "columns")
-    if reading.format == "parquet":
-        numbers -= 1
-    else:
+class _Opened(NamedTuple):
+    text: Text
+    reading: FileReading
+    notices: list[Notice]
+    labels: Sequence[dict[str, str]] = ()  # For each column.
+
+
+def read_table(
+    content: bytes, wanted: Sequence[str], options: ReadOptions, faults: Faults | None = None
+) -> Table:
+    """`wanted` names columns that should be there: they show the sheet, delimiter and header.
+
+    A caller that goes on to look for other faults passes `faults`, to have those of rows noted.
+    """
+    text, reading, notices, labels = _open(content, set(map(name_key, wanted)), options)
+    if reading.format in ("csv", "workbook"):
+        header = find_header(text, wanted, options.header_row)
         reading.header_row = header.number
         notices += _rows_not_read(text, header, options)
-    nameless = frozenset(places.keys() - set(names))
-    return Table(places, nameless, cells, index, numbers, reading, notices).keep(rows)
+    else:
+        header = first_row(text)
+    if reading.format == "csv" and lacks_row_names(text, header):
+        header = Row(header.number, ["", *header.cells])
+    if reading.format == "workbook" and (second := second_line(text.head(), header)):
+        message = f"Row {second.number} is merged with the header, and was read as no patient."
+        notices.append(Notice(code="second_header_row", message=message))
+        header = Row(second.number, header.cells)
+    headings = Headings.of(header.cells)
+    noted = Faults() if faults is None else faults
+    body = read_body(text, header, options, noted)
+    if faults is None:
+        noted.refuse()
+    places = {name: at for at, name in enumerate(headings.names)}
+    by_name = {name: own for name, own in zip(headings.names, labels, strict=False) if own}
+    return Table(places, headings, *body, reading, notices, by_name).filled()
 
 
-def _open(
-    content: bytes, wanted: set[str], options: ReadOptions
-) -> tuple[Text, FileReading, list[Notice]]:
+def _open(content: bytes, wanted: set[str], options: ReadOptions) -> _Opened:
     content, zipped = gunzip(content)
-    reading = FileReading(format=format_of(content), gzip=zipped)
+    reading = FileReading(format=format_of(content), gzip=zipped, encoding=options.encoding)
+    notices = []
+    if reading.format in ("csv", "arff") and not reading.encoding:
+        reading.encoding = detect_encoding(content)
+        notices = [_WESTERN] * (reading.encoding == "cp1252")
     if reading.format == "csv":
-        reading.encoding = encoding = options.encoding or detect_encoding(content)
+        encoding = str(reading.encoding)
         reading.delimiter = options.delimiter or detect_delimiter(content, encoding, wanted)
-        guessed = encoding == "cp1252" and not options.encoding
-        return Text(content, encoding, reading.delimiter), reading, [_WESTERN] * guessed
-    sheets = convert(content, reading.format, options.sheet)
-    name, others = _choose_sheet({name: Text(table) for name, table in sheets.items()}, wanted)
-    reading.sheet = name or None
+        return _Opened(Text(content, encoding, reading.delimiter), reading, notices)
+    tables, sheets, labels = convert(content, reading.format, options.sheet, reading.encoding)
+    if reading.format != "workbook":  # It holds names, and then records from number 1.
+        return _Opened(Text(tables[""], first_row=0), reading, notices, labels)
+    name, others = _choose_sheet({name: Text(table) for name, table in tables.items()}, wanted)
+    reading.sheet, reading.sheets = name, sheets
     message = f"Read the sheet '{name}' and not {listing(others)}. `sheet` chooses another."
-    return (
-        Text(sheets[name]),
-        reading,
-        [Notice(code="other_sheets", message=message)] * bool(others),
-    )
+    notices = [Notice(code="other_sheets", message=message)] * bool(others)
+    return _Opened(Text(tables[name]), reading, notices)
 
 
 _WESTERN = Notice(
@@ -75,6 +94,7 @@ def _choose_sheet(sheets: dict[str, Text], wanted: set[str]) -> tuple[str, list[
         raise InvalidInput(
             f"The workbook has {len(heads)} sheets. Set `sheet` to one of {listing(heads)}.",
             option="sheet",
+            sheets=list(heads),
         )
     chosen = next(iter(fitting or heads or sheets))
     return chosen, [name for name in heads if name != chosen]

@@ -1,7 +1,7 @@
 """A file's cells as text, before any column has a type."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,15 +12,20 @@ from concilium.arrays import Bools, Ints
 from concilium.errors import InvalidInput
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns.cells import Cells, Kind
-from concilium.tables.columns.spelling import fold, match_names
+from concilium.tables.columns.spelling import fold, match_names, plain
+from concilium.tables.faults import Faults, other_rows
 from concilium.tables.files import limits
-from concilium.tables.files.header import no_such_column
+from concilium.tables.files.body import NO_ROWS
+from concilium.tables.files.header import Headings, no_such_column
 from concilium.tables.schema import Notice
 
 
 @dataclass(frozen=True)
 class Column:
-    """`cells`, `counts` and `present` describe its distinct texts; `index` is each row's text."""
+    """`cells`, `counts` and `present` describe its distinct texts; `index` is each row's text.
+
+    `labels` maps the file's codes to the value labels that stand in their place.
+    """
 
     name: str
     cells: Cells
@@ -28,6 +33,7 @@ class Column:
     present: Bools
     index: NDArray[np.int32]
     row_numbers: Ints
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def filled(self) -> int:
@@ -43,17 +49,28 @@ class Column:
     def of_kind(self, *kinds: Kind) -> Bools:
         return self.present & np.isin(self.cells.kind, kinds, kind="sort")
 
+    def keeping(self, words: Sequence[str]) -> Self:
+        """With these words read as values, although they usually stand for none."""
+        gaps = self.cells.kind == Kind.MISSING
+        if not words or not gaps.any():
+            return self
+        keys = set(map(fold, words))
+        gaps[gaps] = [fold(text) in keys for text in self.cells.text.filter(gaps)]
+        cells = replace(self.cells, kind=np.where(gaps, Kind.WORD, self.cells.kind))
+        return replace(self, cells=cells, present=self.present | gaps)
+
     def without(self, codes: Sequence[str]) -> Self:
         """With these codes, however they are spelt, read as missing."""
         if not codes:
             return self
+        codes = [self.labels.get(plain(code), code) for code in codes]
         declared = Cells.parse(pl.Series(codes, dtype=pl.String))
         numbers = np.where(np.isnan(declared.point), declared.comma, declared.point)
         own = np.where(np.isnan(self.cells.point), self.cells.comma, self.cells.point)
-        plain = self.cells.kind == Kind.NUMBER
-        coded = plain & np.isin(own, numbers)
+        bare = self.cells.kind == Kind.NUMBER
+        coded = bare & np.isin(own, numbers)
         keys = set(map(fold, codes))
-        spelt = ~plain | (np.abs(self.cells.point - self.cells.comma) > 0)
+        spelt = ~bare | (np.abs(self.cells.point - self.cells.comma) > 0)
         texts = self.cells.text.filter(spelt)
         coded[spelt] |= np.array([fold(text) in keys for text in texts], dtype=bool)
         return replace(self, present=self.present & ~coded)
@@ -67,11 +84,10 @@ class Column:
         return texts.to_list()
 
     def fault(self, texts: Bools, problem: str, remedy: str, option: str) -> InvalidInput:
-        """An error that points at the first row with one of these texts, without quoting it."""
+        """An error that names the rows with one of these texts, without quoting them."""
         rows = self.row_numbers[texts[self.index]]
-        others = f" ({len(rows):,} rows in all)" if len(rows) > 1 else ""
         return InvalidInput(
-            f"Row {rows[0]}, column '{self.name}': {problem}{others}. {remedy}",
+            f"Row {rows[0]}, column '{self.name}': {problem}{other_rows(rows.tolist())}. {remedy}",
             row=int(rows[0]),
             column=self.name,
             option=option,
@@ -80,32 +96,73 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """`index` is (columns, rows), and points into each column's `cells`."""
+    """`index` is (columns, rows), and points into each column's `cells`.
+
+    `labels` holds, for the columns whose codes the file explains, each code's label.
+    """
 
     places: dict[str, int]
-    unnamed: frozenset[str]
+    headings: Headings
     cells: list[Cells]
     index: NDArray[np.uint32]
     row_numbers: Ints
     reading: FileReading
-    notices: list[Notice]
+    notices: list[Notice] = field(default_factory=list)
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def find(self, names: Sequence[str], option: str) -> list[str]:
         """The file's own spelling of columns that an option names."""
-        own = match_names(names, self.places)
+        own, faults = match_names(names, self.places), Faults()
         for name in names:
             if name not in own:
-                raise no_such_column(name, list(self.places), option)
+                with faults.noting():
+                    self.headings.check_once([name], option)
+                    raise no_such_column(name, list(self.places), option)
+        faults.refuse()
         return [own[name] for name in names]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, labelled: bool | None = None) -> Column:
+        """Value labels replace the codes if `labelled`; by default, if most values have one.
+
+        A measurement may have labels too, for a few codes such as 999.
+        """
         at = self.places[name]
         used, index, counts = np.unique(self.index[at], return_inverse=True, return_counts=True)
-        cells = self.cells[at].take(used.astype(np.int64))
+        cells, labels = self.cells[at].take(used.astype(np.int64)), self.labels.get(name, {})
+        if labels and labelled is None:
+            values = cells.text.filter(cells.kind > Kind.MISSING)
+            labelled = values.is_in(list(labels)).sum() > len(values) / 2
+        if labels := labels if labelled else {}:
+            cells = Cells.parse(cells.text.replace(labels))
         present = cells.kind > Kind.MISSING
-        return Column(name, cells, counts, present, index.astype(np.int32), self.row_numbers)
+        return Column(
+            name, cells, counts, present, index.astype(np.int32), self.row_numbers, labels
+        )
+
+    def filled(self) -> Self:
+        """Without its empty rows, and the empty columns that have no name."""
+        kinds = [own.kind[places] for own, places in zip(self.cells, self.index, strict=True)]
+        filled = np.array(kinds) != Kind.BLANK
+        if not filled.any():
+            raise InvalidInput(NO_ROWS)
+        empty = {name for name in self.headings.unnamed if not filled[self.places[name]].any()}
+        places = {name: at for name, at in self.places.items() if name not in empty}
+        limits.check_limit(len(places), limits.MAX_COLUMNS, "columns")
+        return replace(self, places=places).keep(filled.any(axis=0))
+
+    def with_columns(self, source: str, columns: Sequence[Column]) -> Self:
+        """With columns that were derived from `source`, right after it."""
+        added = [(column.name, len(self.cells) + at) for at, column in enumerate(columns)]
+        places, after = list(self.places.items()), list(self.places).index(source) + 1
+        return replace(
+            self,
+            places=dict([*places[:after], *added, *places[after:]]),
+            cells=[*self.cells, *(column.cells for column in columns)],
+            index=np.vstack([self.index, *(column.index.astype(np.uint32) for column in columns)]),
+        )
 
     def keep(self, rows: Bools) -> Self:
+        """Only these rows."""
         if rows.all():
             return self
         return replace(self, index=self.index[:, rows], row_numbers=self.row_numbers[rows])
