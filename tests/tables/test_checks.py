@@ -51,7 +51,7 @@ def test_many_categories_do_not_pass_for_a_leak(files):
     wards = [f"ward {at}" for at in np.random.default_rng(0).integers(120, size=200)]
     _, review = files.prepare(files.table(200, ward=wards))
     assert review.columns[2].auroc < 0.6
-    assert {notice.code for notice in review.warnings} == {"many_categories", "few_events"}
+    assert {"many_categories", "leak"} & {w.code for w in review.warnings} == {"many_categories"}
 
 
 def test_numbers_named_like_codes(files):

@@ -42,7 +42,7 @@ def test_groups(files):
 def test_rows_identical_by_chance_are_different_patients(files):
     rows = files.table(200, noise=[0, 1, 1], x=[0, 0, 1, 1, 1])
     assert len(set(files.prepare(rows).dataset.groups)) == 200
-    assert list(files.warnings(rows)) == [("coarse_features", None)]
+    assert list(files.warnings(rows)) == [("coarse_features", None), ("few_events", None)]
     header, *body = files.table(20, x=[at / 3 for at in range(20)])
     assert len(set(files.prepare([header, *body * 10]).dataset.groups)) == 20
 

@@ -9,7 +9,14 @@ import typer
 
 from concilium.cli import options
 from concilium.cli.client import PANEL, Client, given
-from concilium.cli.display import AsJson, print_json, print_lines, print_table, print_warnings
+from concilium.cli.display import (
+    AsJson,
+    print_json,
+    print_lines,
+    print_table,
+    print_warnings,
+    printable,
+)
 from concilium.errors import InvalidInput
 
 app = typer.Typer()
@@ -32,6 +39,9 @@ def register(
     columns: Annotated[str, typer.Option(help="JSON or @file: types, units, codes.")] = "{}",
     labels: Annotated[str, typer.Option(help="JSON or @file: rename, exclude, normal.")] = "{}",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and store nothing.")] = False,
+    if_newest: Annotated[
+        int | None, typer.Option(help="Refuse unless this is its newest version; 0 for a new name.")
+    ] = None,
     sheet: options.Sheet = None,
     read: options.Read = None,
     as_json: AsJson = False,
@@ -51,15 +61,23 @@ def register(
         labels=json.dumps(options.json_option("labels", labels)),
         dry_run=dry_run,
     )
-    response = Client().upload(("admin", "datasets"), file, form | options.reading(sheet, read))
+    form |= options.reading(sheet, read)
+    response = Client().upload(("admin", "datasets"), file, form, given(if_newest=if_newest))
     _show(response.json(), as_json)
 
 
 @app.command(rich_help_panel=PANEL)
-def datasets(name: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
-    """List the datasets, or describe the newest version of one."""
+def datasets(
+    name: Annotated[str | None, typer.Argument()] = None,
+    version: Annotated[int | None, typer.Option(min=1, help="By default, the newest.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the datasets, or describe one."""
     if name:
-        return _show(Client().get("admin", "datasets", name), as_json)
+        path = ("versions", version) if version else ()
+        return _show(Client().get("admin", "datasets", name, *path), as_json)
+    if version:
+        raise InvalidInput("--version needs a dataset's name.")
     columns = ["name", "version", "rows", "classes", "created_at"]
     print_table(Client().get("admin", "datasets"), columns, as_json)
 
@@ -80,6 +98,8 @@ def score(
     query = given(version=version, format="csv" if output else "json")
     path = ("models", model, "predict", "file")
     response = Client().upload(path, file, options.reading(sheet, read), query)
+    for notice in json.loads(response.headers.get("x-warnings", "[]")):
+        print(f"Warning: {printable(notice['message'])}", file=sys.stderr)
     if output:
         output.write_bytes(response.content)
         print(f"Saved the answers in {output}.", file=sys.stderr)
@@ -97,8 +117,11 @@ def _show(dataset: dict[str, Any], as_json: bool) -> None:
     stored = f"version {dataset['version']}" if "version" in dataset else "not stored"
     classes = ", ".join(f"{label} {count:,}" for label, count in dataset["classes"].items())
     reading = ", ".join(f"{name} {value!r}" for name, value in dataset["read"].items() if value)
-    print_lines(
-        [f"{dataset['name']}, {stored}: {dataset['rows']:,} rows ({classes})", f"Read as {reading}"]
-    )
+    size = f"{dataset['rows']:,} rows ({classes})"
+    if patients := dataset.get("patients"):
+        size += f" from {patients:,} patients"
+    print_lines([f"{dataset['name']}, {stored}: {size}", f"Read as {reading}"])
+    if needed_by := dataset.get("needed_by"):
+        print_lines([f"Needed by {', '.join(needed_by)}"])
     print_table(dataset["columns"], ["name", "role", "type", "missing", "distinct", "auroc"])
     print_warnings(dataset["warnings"])

@@ -15,7 +15,12 @@ from safetensors.numpy import load, save
 from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.errors import DamagedArtifact
 from concilium.tables import identity
-from concilium.tables.columns.alignment import align_classes, align_context, align_features
+from concilium.tables.columns.alignment import (
+    align_classes,
+    align_context,
+    align_features,
+    unmatched_patients,
+)
 from concilium.tables.schema import Feature, Notice, Schema
 
 FORMAT = 2
@@ -112,6 +117,7 @@ class Dataset:
         columns = self._columns()
         X, notices = align_features(columns, schema.features)
         y = align_classes(self.y, self.schema.classes, schema.classes)
+        notices += unmatched_patients(self.schema, schema)
         schema, context = align_context(columns, self.schema, schema)
         return Dataset(schema, X, y, self.patients, context=context), notices
 

@@ -20,6 +20,7 @@ Format = Literal[
     "sas_transport",
     "arff",
     "frame",
+    "records",
 ]
 CONTEXT_ROLES = ("site", "date", "context")
 

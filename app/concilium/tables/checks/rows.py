@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from concilium.tables.checks.sample_size import few_patients
+from concilium.tables.checks.sample_size import few_patients, patients_by_class
 from concilium.tables.columns.spelling import counted
 from concilium.tables.dataset import Dataset
 from concilium.tables.identity import patients_of
@@ -46,11 +46,11 @@ def _repeats(dataset: Dataset) -> Iterator[Notice]:
 
 def _rare_classes(dataset: Dataset) -> Iterator[Notice]:
     """A patient's many rows are no more evidence of a class than one."""
-    classes, y, unit = dataset.schema.classes, dataset.y, "row"
+    sizes, unit = dataset.class_counts, "row"
     if patients_of(dataset):
-        y, unit = np.unique(dataset.groups * len(classes) + y) % len(classes), "patient"
-    sizes = zip(classes, np.bincount(y, minlength=len(classes)).tolist(), strict=True)
-    if rare := [f"'{label}' ({counted(size, unit)})" for label, size in sizes if size < _RARE]:
+        sizes = dict(zip(sizes, patients_by_class(dataset).tolist(), strict=True))
+        unit = "patient"
+    if rare := [f"'{label}' ({counted(n, unit)})" for label, n in sizes.items() if n < _RARE]:
         yield Notice(
             code="rare_class",
             message=f"Too rare to learn or to test reliably: {', '.join(rare)}. "

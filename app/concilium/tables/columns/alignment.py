@@ -7,30 +7,45 @@ import numpy as np
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
 from concilium.tables.cases import category_codes, code_key, usual_range
+from concilium.tables.columns.cells import TRUTHS
 from concilium.tables.columns.spelling import counted, fold, listing, match_names
 from concilium.tables.schema import Feature, Notice, Schema
+
+
+def why_unusable(own: Schema, wanted: Schema) -> str | None:
+    """Why a dataset is sure to be refused for another's model, by their schemas alone."""
+    # A constant column is listed as unused, and is still aligned.
+    unused = [Feature(name=name, type="number") for name in own.unused]
+    try:
+        _counterparts([*unused, *own.features, *own.context], wanted.features)
+        align_classes(np.arange(len(own.classes)), own.classes, wanted.classes)
+    except InvalidInput as refusal:
+        return refusal.message
+    return None
 
 
 def align_features(
     columns: Sequence[tuple[Feature, Floats]], wanted: Sequence[Feature]
 ) -> tuple[Floats, list[Notice]]:
-    by_name = {feature.name: (feature, values) for feature, values in columns}
-    names = match_names((feature.name for feature in wanted), by_name)
-    absent = [feature.name for feature in wanted if feature.name not in names]
-    if absent:
-        raise InvalidInput(
-            f"The dataset lacks the model's features {listing(absent)}. If a column was left "
-            "out, register the file again with its `type` in `columns`.",
-            column=absent[0],
-        )
+    """The columns as the model codes them, and warnings of how they differ from its own."""
+    values = {feature.name: column for feature, column in columns}
     aligned, notices = [], list[Notice]()
-    for feature in wanted:
-        own, values = by_name[names[feature.name]]
-        _check_comparable(own, feature)
-        recoded, unseen = _recode(values, own, feature)
+    for own, feature in _counterparts([feature for feature, _ in columns], wanted):
+        recoded, unseen = _recode(values[own.name], own, feature)
         aligned.append(recoded)
         notices += _differences(recoded, unseen, feature)
     return np.column_stack(aligned), notices
+
+
+def unmatched_patients(own: Schema, wanted: Schema) -> list[Notice]:
+    """A warning, if the table has the model's patient column and did not keep its ids."""
+    if own.patient or not wanted.patient or not match_names([wanted.patient], own.unused):
+        return []
+    message = (
+        f"'{wanted.patient}' is not this dataset's `patient`, so patients that the model was "
+        "trained on cannot be left out. If the ids are of one system, register it again with it."
+    )
+    return [Notice(feature=wanted.patient, code="patients_not_matched", message=message)]
 
 
 def align_context(
@@ -55,6 +70,7 @@ def align_context(
 
 
 def align_classes(y: Ints, own: Sequence[str], wanted: Sequence[str]) -> Ints:
+    """The labels as the model numbers them."""
     codes = {fold(label): code for code, label in enumerate(wanted)}
     unknown = [own[code] for code in np.unique(y) if fold(own[code]) not in codes]
     if unknown:
@@ -66,8 +82,26 @@ def align_classes(y: Ints, own: Sequence[str], wanted: Sequence[str]) -> Ints:
     return np.array([codes.get(fold(label), -1) for label in own], dtype=np.int64)[y]
 
 
+def _counterparts(
+    own: Sequence[Feature], wanted: Sequence[Feature]
+) -> list[tuple[Feature, Feature]]:
+    by_name = {feature.name: feature for feature in own}
+    names = match_names((feature.name for feature in wanted), by_name)
+    if absent := [feature.name for feature in wanted if feature.name not in names]:
+        raise InvalidInput(
+            f"The dataset lacks the model's features {listing(absent)}. If a column was left "
+            "out, register the file again with its `type` in `columns`.",
+            column=absent[0],
+        )
+    pairs = [(by_name[names[feature.name]], feature) for feature in wanted]
+    for pair in pairs:
+        _check_comparable(*pair)
+    return pairs
+
+
 def _check_comparable(own: Feature, wanted: Feature) -> None:
-    if wanted.type == "number" and own.categories:
+    truths = wanted.binary and TRUTHS.keys() >= set(map(fold, own.categories or ()))
+    if wanted.type == "number" and own.categories and not truths:
         option, problem = "type", "categories in the dataset and numbers in the model"
     elif own.unit and wanted.unit and fold(own.unit) != fold(wanted.unit):
         option, problem = "unit", f"{own.unit} in the dataset and {wanted.unit} in the model"
@@ -80,6 +114,9 @@ def _check_comparable(own: Feature, wanted: Feature) -> None:
 
 def _recode(values: Floats, own: Feature, wanted: Feature) -> tuple[Floats, int]:
     """The values as the model codes them, and how many were categories that it never saw."""
+    if wanted.categories is None and own.categories:
+        truths = np.array([*(TRUTHS[fold(name)] for name in own.categories), np.nan])
+        return truths[np.nan_to_num(values, nan=-1).astype(np.int64)], 0
     if wanted.categories is None and not wanted.missing_values:
         return values, 0
     known = ~np.isnan(values)

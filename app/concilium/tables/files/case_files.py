@@ -11,7 +11,7 @@ from concilium.errors import InvalidInput
 from concilium.tables.cases import Case, CaseEncoder, category_codes
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns import pressures
-from concilium.tables.columns.cells import Kind
+from concilium.tables.columns.cells import TRUTHS, Kind
 from concilium.tables.columns.dates import CALENDAR, days_of, iso_text
 from concilium.tables.columns.numerals import (
     Mark,
@@ -30,16 +30,25 @@ from concilium.tables.files.reading import read_table
 from concilium.tables.files.table import Column, Table
 from concilium.tables.schema import Feature, Notice, ReadOptions, Schema
 
-_TRUTHS = {"true": True, "false": False}
+# Causes that the encoder, which sees only that a cell is no number or category, cannot name.
+_PROBLEMS = {
+    Kind.ERROR: "holds a spreadsheet error",
+    Kind.SIGNED: "is in brackets or has a minus after it, and was never negative in training",
+    Kind.PAIR: "holds two numbers",
+}
 
 
 class CaseRow(NamedTuple):
-    """`features` is for `CaseEncoder.encode`, which refuses a bad cell for this row alone."""
+    """`features` is for `CaseEncoder.encode`, which refuses a bad cell for this row alone.
+
+    `problem` says better why, if the cause lies in how the file writes that cell.
+    """
 
     row: int
     features: dict[str, object]
     case_id: str | None
     patient_id: str | None
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ class CaseFile:
     """Iterate over it for the rows. `extra_columns` played no part."""
 
     names: list[str]
-    cells: NDArray[Any]  # (rows, row number + two identifiers + features and context)
+    cells: NDArray[Any]  # (rows, row number + two identifiers + problem + features and context)
     extra_columns: list[str]
     read: FileReading
     warnings: list[Notice]
@@ -57,8 +66,9 @@ class CaseFile:
 
     def __iter__(self) -> Iterator[CaseRow]:
         for row in self.cells:
-            number, case_id, patient_id, *values = row.tolist()
-            yield CaseRow(number, dict(zip(self.names, values, strict=True)), case_id, patient_id)
+            number, case_id, patient_id, problem, *values = row.tolist()
+            features = dict(zip(self.names, values, strict=True))
+            yield CaseRow(number, features, case_id, patient_id, problem)
 
 
 def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) -> CaseFile:
@@ -67,7 +77,8 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
     names = [feature.name for feature in schema.features]
     table = read_table(content, [*names, *pressures.sources_of(names)], read)
     sources = _sources(names, table.headings, table.places)
-    values, mark = _features(table, schema.features, sources, read.decimal)
+    columns = [(_column(table, sources[f.name], f), f) for f in schema.features]
+    values, mark = _features(columns, read.decimal, table.reading.delimiter)
     table.reading.decimal = mark
     context = match_names((feature.name for feature in schema.context), table.places)
     warnings = list(table.notices)
@@ -82,6 +93,7 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
         table.row_numbers.astype(object),
         _identifiers(table, case, None),
         _identifiers(table, patient, pattern),
+        _problems(columns),
         *values.values(),
     ]
     used = {case, patient, *sources.values(), *context.values()}
@@ -96,7 +108,7 @@ def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]
     columns: dict[str, Any] = {name: frame.numbers(sources[name]) for name in names}
     if texts := [feature for feature in schema.features if columns[feature.name] is None]:
         table = frame.table(sources[feature.name] for feature in texts)
-        columns |= _features(table, texts, sources, None)[0]
+        columns |= _features([(_column(table, sources[f.name], f), f) for f in texts])[0]
     cases: list[Case] = []
     refused: dict[tuple[str, object], list[int]] = {}
     for number, row in enumerate(zip(*columns.values(), strict=True), 1):
@@ -129,13 +141,23 @@ def _sources(names: list[str], headings: Headings, columns: Collection[str]) -> 
 
 
 def _features(
-    table: Table, features: Sequence[Feature], sources: dict[str, str], mark: Mark | None
+    columns: Sequence[tuple[Column, Feature]],
+    mark: Mark | None = None,
+    delimiter: str | None = None,
 ) -> tuple[dict[str, NDArray[Any]], Mark]:
     """Each feature's value in every row, and the decimal mark that they were read with."""
-    columns = [(_column(table, sources[f.name], f), f) for f in features]
     numbers = [without_comparators(column) for column, f in columns if f.type == "number"]
-    mark = mark or decimal_mark(numbers, table.reading.delimiter)
+    mark = mark or decimal_mark(numbers, delimiter)
     return {feature.name: _values(column, feature, mark) for column, feature in columns}, mark
+
+
+def _problems(columns: Sequence[tuple[Column, Feature]]) -> NDArray[Any]:
+    problems = np.full(len(columns[0][0].index), None)
+    for column, feature in columns:
+        for kind in _PROBLEMS if feature.type == "number" else [Kind.ERROR]:
+            if (texts := column.of_kind(kind)).any():
+                problems[texts[column.index]] = f"'{feature.name}' {_PROBLEMS[kind]}."
+    return problems
 
 
 def _column(table: Table, name: str, feature: Feature) -> Column:
@@ -154,7 +176,7 @@ def _values(column: Column, feature: Feature, mark: Mark) -> NDArray[Any]:
         numbers = numbers_of(without_comparators(column), mark)
         signs, read = comparators(column), ~np.isnan(numbers)
         for at in np.flatnonzero(~read):
-            values[at] = _TRUTHS.get(values[at].lower(), values[at])
+            values[at] = TRUTHS.get(values[at].lower(), values[at])
         values[read] = numbers[read]
         for at in np.flatnonzero(read & column.of_kind(Kind.CENSORED)):
             values[at] = signs[int(at)] + np.format_float_positional(numbers[at], trim="-")
