@@ -7,8 +7,7 @@ import numpy as np
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
 from concilium.tables.cases import category_codes, code_key, usual_range
-from concilium.tables.columns.cells import TRUTHS
-from concilium.tables.columns.spelling import counted, fold, listing, match_names
+from concilium.tables.columns.spelling import TRUTHS, counted, fold, listing, match_names
 from concilium.tables.schema import Feature, Notice, Schema
 
 

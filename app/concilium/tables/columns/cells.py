@@ -15,7 +15,6 @@ from concilium.tables.files.converter import STORED_NUMBER
 # `None` is absent on purpose: it is a real answer to "which symptoms?".
 MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", "?", "\\n", "."]
 MISSING += ["#nv", "#n/d", "#n/b"]  # #N/A, from Excel in other languages
-TRUTHS = {"true": True, "false": False}
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 COMPARATOR = r"^([<>\uff1c\uff1e]=?|[≤≥≦≧])\s*"
 PAIR = r"(?i)^([0-9]{1,3})\s*/\s*([0-9]{1,3})(?:\s*mm\s?hg)?$"

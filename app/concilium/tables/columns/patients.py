@@ -11,37 +11,30 @@ from concilium.errors import InvalidInput
 from concilium.tables.columns.left_out import Identifies, identifies
 from concilium.tables.columns.spelling import counted
 from concilium.tables.files.table import Column
-from concilium.tables.identity import NOBODY, normal_id
+from concilium.tables.identity import NOBODY, found_by, normal_id
 from concilium.tables.schema import Notice
 
 # Fewer repeats than this, in a column of unknown meaning, are not worth a question.
 _FEW_REPEATS = 0.05
 
 
-def find_ids(texts: Sequence[str], pattern: str | None) -> list[str | None]:
-    """The id in each text, normalised; None where it is blank or the pattern finds nothing.
-
-    The pattern's first group is taken, or its whole match. Its engine runs in linear time.
-    """
-    ids = list(map(normal_id, texts))
+def identifiers(column: Column, pattern: str | None = None) -> pl.Series:
+    """For each distinct text; null where it is missing or the pattern finds nothing."""
+    ids = _normal(column.cells.text)
     if pattern:
-        whole = pl.Series(ids, dtype=pl.String)
         try:
-            found = whole.str.extract(pattern, 1).fill_null(whole.str.extract(pattern, 0))
+            ids = _normal(found_by(pattern, ids).fill_null(NOBODY))
         except pl.exceptions.PolarsError:
             raise InvalidInput(
                 "`patient_pattern` is not a regular expression that can be used here: "
                 "look-around and back-references are not supported.",
                 option="patient_pattern",
             ) from None
-        ids = list(map(normal_id, found.fill_null("")))
-    return [each or None for each in ids]
+    return ids.set(pl.Series(~column.present) | (ids == NOBODY), None)
 
 
-def identifiers(column: Column, pattern: str | None = None) -> pl.Series:
-    """For each distinct text; null where it is missing or the pattern finds nothing."""
-    ids = pl.Series(find_ids(column.cells.text.to_list(), pattern), dtype=pl.String)
-    return ids.set(pl.Series(~column.present), None)
+def _normal(texts: pl.Series) -> pl.Series:
+    return pl.Series(list(map(normal_id, texts.to_list())), dtype=pl.String)
 
 
 def read_patients(column: Column, pattern: str | None) -> NDArray[Any]:

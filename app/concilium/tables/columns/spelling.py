@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import pairwise
 
+TRUTHS = {"true": True, "false": False}
+
 # Control characters and invisible marks that exports and pasting leave behind.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+|,00?)")

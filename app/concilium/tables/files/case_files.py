@@ -11,7 +11,7 @@ from concilium.errors import InvalidInput
 from concilium.tables.cases import Case, CaseEncoder, category_codes
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns import pressures
-from concilium.tables.columns.cells import TRUTHS, Kind
+from concilium.tables.columns.cells import Kind
 from concilium.tables.columns.dates import CALENDAR, days_of, iso_text
 from concilium.tables.columns.numerals import (
     Mark,
@@ -22,7 +22,7 @@ from concilium.tables.columns.numerals import (
     without_comparators,
 )
 from concilium.tables.columns.patients import identifiers
-from concilium.tables.columns.spelling import fold, listing, match_names, name_key, nearest
+from concilium.tables.columns.spelling import TRUTHS, fold, listing, match_names, name_key, nearest
 from concilium.tables.faults import Faults, other_rows
 from concilium.tables.files.frames import Frame
 from concilium.tables.files.header import Headings
@@ -39,36 +39,35 @@ _PROBLEMS = {
 
 
 class CaseRow(NamedTuple):
-    """`features` is for `CaseEncoder.encode`, which refuses a bad cell for this row alone.
-
-    `problem` says better why, if the cause lies in how the file writes that cell.
-    """
+    """`features` is for `CaseEncoder.encode`, which refuses a bad cell for this row alone."""
 
     row: int
     features: dict[str, object]
     case_id: str | None
     patient_id: str | None
-    problem: str | None = None
 
 
 @dataclass(frozen=True)
 class CaseFile:
-    """Iterate over it for the rows. `extra_columns` played no part."""
+    """Iterate over it for the rows. `extra_columns` played no part.
+
+    `problems` says by row why it will be refused, where the cause is how the file writes a cell.
+    """
 
     names: list[str]
-    cells: NDArray[Any]  # (rows, row number + two identifiers + problem + features and context)
+    cells: NDArray[Any]  # (rows, row number + two identifiers + features and context)
     extra_columns: list[str]
     read: FileReading
     warnings: list[Notice]
+    problems: dict[int, str]
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __iter__(self) -> Iterator[CaseRow]:
         for row in self.cells:
-            number, case_id, patient_id, problem, *values = row.tolist()
-            features = dict(zip(self.names, values, strict=True))
-            yield CaseRow(number, features, case_id, patient_id, problem)
+            number, case_id, patient_id, *values = row.tolist()
+            yield CaseRow(number, dict(zip(self.names, values, strict=True)), case_id, patient_id)
 
 
 def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) -> CaseFile:
@@ -93,12 +92,13 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
         table.row_numbers.astype(object),
         _identifiers(table, case, None),
         _identifiers(table, patient, pattern),
-        _problems(columns),
         *values.values(),
     ]
     used = {case, patient, *sources.values(), *context.values()}
     extra = [name for name in table.places if name not in used]
-    return CaseFile(list(values), np.stack(cells, axis=1), extra, table.reading, warnings)
+    return CaseFile(
+        list(values), np.stack(cells, axis=1), extra, table.reading, warnings, _problems(columns)
+    )
 
 
 def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]:
@@ -151,12 +151,13 @@ def _features(
     return {feature.name: _values(column, feature, mark) for column, feature in columns}, mark
 
 
-def _problems(columns: Sequence[tuple[Column, Feature]]) -> NDArray[Any]:
-    problems = np.full(len(columns[0][0].index), None)
+def _problems(columns: Sequence[tuple[Column, Feature]]) -> dict[int, str]:
+    problems: dict[int, str] = {}
     for column, feature in columns:
         for kind in _PROBLEMS if feature.type == "number" else [Kind.ERROR]:
             if (texts := column.of_kind(kind)).any():
-                problems[texts[column.index]] = f"'{feature.name}' {_PROBLEMS[kind]}."
+                rows = column.row_numbers[texts[column.index]].tolist()
+                problems |= dict.fromkeys(rows, f"'{feature.name}' {_PROBLEMS[kind]}.")
     return problems
 
 
