@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from concilium.tables.cases import CaseEncoder
 from concilium.tables.columns.dates import show_day
 from concilium.tables.context import code_context
 from concilium.tables.dataset import Dataset
+from concilium.tables.files.case_files import read_cases
 
 ROLES = {"site": "centre", "date": "seen", "context": ["group", "score"]}
 
@@ -82,3 +85,71 @@ def test_the_features_of_a_test_share_its_cost(files):
     assert files.refusal(rows, columns=columns).where["option"] == "columns.ast.cost"
     with pytest.raises(ValueError, match="greater than 0"):
         files.prepare(rows, columns={"alt": {"cost": 0}})
+
+
+def days(files, cells, **read):
+    dataset, _ = files.prepare(files.table(seen=cells), date="seen", read=read)
+    return [show_day(dataset.schema.context[0], day) for day in dataset.context[: len(cells), 0]]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y-%m-%dT%H:%M:%S.%f+02:00", "%Y%m%d", "%Y年%m月%d日"),
+        *("%d/%m/%Y", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y", "%d-%b-%Y", "%d%b%Y:%H:%M:%S"),
+        *("%B %d, %Y", "%a, %d %b %Y %H:%M:%S GMT", "%d/%m/%y", "%m/%d/%y", "%d-%b-%y"),
+    ],
+)
+def test_dates_as_systems_write_them(files, form):
+    moments = [datetime(1998, 2, 1, 23, 30), datetime(1999, 12, 31), datetime(2000, 3, 4, 12)]  # noqa: DTZ001
+    cells = [moment.strftime(form) for moment in moments]
+    assert days(files, cells) == ["1998-02-01", "1999-12-31", "2000-03-04"]
+    assert files.prepare(files.table(seen=cells)).review.columns[2].likely == "date"
+
+
+def test_day_and_month_are_never_guessed(files):
+    cells = ["01/02/2024", "03/04/2024"]
+    assert files.refusal(files.table(seen=cells), date="seen").where["option"] == "date_order"
+    assert days(files, cells, date_order="dmy") == ["2024-02-01", "2024-04-03"]
+    assert days(files, cells, date_order="mdy") == ["2024-01-02", "2024-03-04"]
+    for cells in (["13/01/2024", "01/13/2024"], ["2024-01-01", "2024-02-30"], ["2024-01-01", "?!"]):
+        assert files.refusal(files.table(seen=cells), date="seen").where["row"] == 3
+
+
+def test_a_count_of_days_is_a_date(files):
+    assert days(files, [-1, -1, 35, 36, 999, 999]) == [
+        f"seen {n}" for n in (-1, -1, 35, 36, 999, 999)
+    ]
+
+
+def test_a_file_of_cases_carries_its_context(files, visits):
+    schema = files.prepare(visits, **ROLES).dataset.schema
+    [case] = read_cases(b"noise,Centre,seen\n50,East,31/01/2024\n", schema)
+    assert case.features == {"noise": 50, "centre": "East", "seen": "2024-01-31"}
+    cases = read_cases(b"noise,seen\n50,01/02/2024\n", schema)
+    assert [case.features["seen"] for case in cases] == [None]
+    assert "`date_order`" in cases.warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "use"),
+    [
+        *((name, [1, 2, 3], "site") for name in ("site", "SITEID", "hospital_id", "Study centre")),
+        ("origin", ["Royal Infirmary", "North Clinic"], "site"),
+        ("study_day", list(range(5, 100, 7)), "date"),
+        ("year_of_diagnosis", [2019, 2020, 2021], "date"),
+        ("tumour_site", ["colon", "rectum"], None),
+        ("time_in_hospital", [1, 2, 3], None),
+        ("cigarettes_per_day", list(range(20)), None),
+        ("birth_year", [1950, 1961, 1972], None),
+    ],
+)
+def test_likely_sites_and_dates_are_pointed_out(files, name, cells, use):
+    review = files.prepare(files.table(**{name: cells})).review
+    assert review.columns[2].likely == use
+    assert (f"likely_{use}" in {notice.code for notice in review.warnings}) == bool(use)
+
+
+def test_names_are_not_kept_as_context(files):
+    rows = files.table(surname=[f"N{'a' * at}" for at in range(12)])
+    assert files.refusal(rows, context=["surname"]).where["option"] == "context"

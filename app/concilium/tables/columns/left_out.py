@@ -129,9 +129,8 @@ def _by_known_name(column: Column, words: list[str]) -> Identifies | None:
     numbered = named(f"({_RECORD}){_MARK}", 10 if _is_wide(column) else 50)
     if numbered or named(f"({_RECORD})({_ID}|name)|({_ID})({_RECORD})", 10):
         return Identifies.RECORD if _variety(column) >= 0.1 else Identifies.UNKNOWN
-    if len(words) == 1 and named("u?u?id|guid", 10):
-        return Identifies.RECORD
-    return None
+    bare = named("u?u?id|guid", 10) or (named(f"{_RECORD}|barcode", 20) and _is_wide(column))
+    return Identifies.RECORD if bare and len(words) == 1 else None
 
 
 def _by_mark(column: Column, words: list[str]) -> Identifies | None:

@@ -50,9 +50,10 @@ def assign(table: Table, options: DatasetOptions) -> Assigned:
         declared = dict(zip(names, options.columns.values(), strict=True))
         for name in split:
             whole = declared.pop(name, ColumnOptions())
+            shared = {"type": "number", "test": whole.test or name}
             for half in pressures.halves(name):
                 own = declared.get(half, ColumnOptions()).model_dump(exclude_defaults=True)
-                declared[half] = whole.model_copy(update={"test": whole.test or name} | own)
+                declared[half] = whole.model_copy(update=shared | own)
         declared = _with_shared_tests(declared)
     faults.refuse()
     return Assigned(table, roles, declared)

@@ -47,7 +47,9 @@ class Frame:
         column = self._columns[name]
         if str(column.dtype).lower() not in ("float64", "int64"):
             return None
-        return _series(column).cast(pl.Float64).fill_nan(None).to_list()
+        if not isinstance(column, pl.Series):
+            column = pl.Series(column.to_numpy(dtype=float, na_value=np.nan))
+        return column.cast(pl.Float64).fill_nan(None).to_list()
 
     def table(self, names: Iterable[str]) -> Table:
         """These columns, as if they had been saved and read again."""
