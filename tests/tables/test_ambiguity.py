@@ -5,6 +5,8 @@ import pytest
 
 from concilium.errors import InvalidInput
 from concilium.tables.files.case_files import read_cases
+from concilium.tables.files.reading import rows_to_skip
+from concilium.tables.schema import ReadOptions
 
 SETTLED = [
     ("<0.37", "columns.x.censored", {"columns": {"x": {"censored": "limit"}}}, 0.37),
@@ -101,6 +103,8 @@ def test_a_row_that_is_no_patient_can_be_skipped(files, stray):
     assert error.where["row"] == 2
     assert "skip_rows" in error.message
     assert len(files.prepare([header, stray, *body], read={"skip_rows": [2]}).dataset.y) == 60
+    content = files.csv([header, stray, *body])
+    assert rows_to_skip(content, ["target"], ReadOptions(skip_rows=[2])) == {2: stray}
 
 
 def test_an_open_quotation_mark_swallows_no_rows(files):

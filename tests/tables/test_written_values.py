@@ -144,13 +144,14 @@ def test_a_code_for_missing_is_asked_about(files, codes, real):
 
 
 @pytest.mark.parametrize(
-    "cells", [[-1, 0, 1], [-2, -1, 0, 1, 2], list(range(80, 100, 1)), [*range(8), 9], [-1, 1]]
+    "cells",
+    [[-1, 0, 1], [-2, -1, 0, 1, 2], list(range(80, 100, 1)), [*range(8), 9], [-1, 1], [-2, -1, 0]],
 )
 def test_the_end_of_a_scale_is_no_code(files, cells):
     assert ("missing_code", "x") not in files.warnings(files.table(x=cells))
 
 
-@pytest.mark.parametrize("cells", [[0, 0, *GLUCOSE], [999, *GLUCOSE]])
+@pytest.mark.parametrize("cells", [[0, 0, *GLUCOSE], [999, *GLUCOSE], list(range(-1, 14))])
 def test_a_doubtful_code_gets_a_warning(files, cells):
     assert f"is {cells[0]} in" in files.warnings(files.table(x=cells))["missing_code", "x"]
 

@@ -61,56 +61,44 @@ def codes_not_found(table: Table, options: DatasetOptions) -> Iterator[Notice]:
 
 
 def _suspects(levels: Floats, rows: Ints) -> dict[int, bool]:
-    """The places of the likely codes among the levels, and whether each is beyond fair doubt."""
-    last = len(levels) - 1
-    # Several codes may stand side by side, as 998 and 999 do; two values at least are real.
-    top = next(
-        (
-            at
-            for at in range(last + 1 - _run(levels[:1:-1], _HIGH_CODE), last + 1)
-            if _is_apart(levels, at)
-        ),
-        last + 1,
-    )
-    highs = range(top, last + 1)
-    repeated = rows[top:].sum() > 1
-    found = {
-        at: repeated and _is_far_above(levels, top) for at in highs if repeated or levels[at] >= 777
-    }
-    levels = levels[:top]
+    """The places of the likely codes among the levels, and whether each is beyond fair doubt.
+
+    Several codes may stand side by side, as 998 and 999 do. Two values at least are real.
+    """
+    highs = _high_codes(levels, rows)
+    levels = levels[: len(levels) - len(highs)]
+    zero = {0: False} if _is_zero_code(levels, rows[0] / rows.sum()) else {}
+    return highs | (_low_codes(levels, rows) or zero)
+
+
+def _high_codes(levels: Floats, rows: Ints) -> dict[int, bool]:
+    for first in range(len(levels) - _run(levels[:1:-1], _HIGH_CODE), len(levels)):
+        code, real = levels[first], levels[:first]
+        repeated, large = rows[first:].sum() > 1, code >= 777
+        if code > (2 if code == 9 else 1.4) * real[-1] > 0 and (repeated or large):
+            # A long tail has wide gaps of its own, and may well end in 9 or 99.
+            far = large or code - real[-1] > 2 * np.diff(real).max()
+            return dict.fromkeys(range(first, len(levels)), repeated and far)
+    return {}
+
+
+def _low_codes(levels: Floats, rows: Ints) -> dict[int, bool]:
     for count in range(_run(levels[:-2], _LOW_CODE), 0, -1):
-        if (sure := _is_far_below(levels, count)) is not None:
-            return found | dict.fromkeys(range(count), sure and rows[:count].sum() > 1)
-    return found | ({0: False} if _is_zero_code(levels, rows[0] / rows.sum()) else {})
+        code, real = levels[count - 1], levels[count:]
+        gap = real[0] - code
+        if real[0] < 0:
+            far = code <= -77 and gap > real[-1] - real[0]
+        else:  # Whole numbers that run on below zero may be a scale.
+            far = gap > 1 or (len(real) > 2 and (real % 1).any())
+        if far or (code == levels[0] == -1 and real[0] >= 0 and len(real) > 4):
+            return dict.fromkeys(range(count), far and rows[:count].sum() > 1)
+    return {}
 
 
 def _run(levels: Floats, code: re.Pattern[str]) -> int:
     """How many of the first few levels are written like codes."""
     alike = [bool(code.fullmatch(f"{level:.10g}")) for level in levels[:4]]
     return [*alike, False].index(False)
-
-
-def _is_apart(levels: Floats, at: int) -> bool:
-    return bool(levels[at] > (2 if levels[at] == 9 else 1.4) * levels[at - 1] > 0)
-
-
-def _is_far_above(levels: Floats, at: int) -> bool:
-    """Whether the gap below it is no ordinary one in a long tail."""
-    return bool(levels[at] - levels[at - 1] > 2 * np.diff(levels[:at]).max() or levels[at] >= 777)
-
-
-def _is_far_below(levels: Floats, count: int) -> bool | None:
-    """For the first `count` levels; None if they are no codes, False if that is in doubt."""
-    codes, real = levels[:count], levels[count:]
-    gap = real[0] - codes[-1]
-    if real[0] < 0:
-        return True if codes[-1] <= -77 and gap > real[-1] - real[0] else None
-    if gap > 1 or (real % 1).any():
-        return True if len(real) > 2 or gap > 1 else None
-    # Whole numbers that run on below zero may be a scale, such as -2 to 2.
-    if count > 1 and (np.diff(codes) == 1).all():
-        return None
-    return len(real) > 10 if len(real) > 4 else None
 
 
 def _is_zero_code(levels: Floats, share: float) -> bool:
@@ -124,8 +112,7 @@ def _is_zero_code(levels: Floats, share: float) -> bool:
 
 def _perhaps_a_category(column: Column, coded: CodedColumn) -> Iterator[Notice]:
     """NA among EU and AS, or beside empty cells, is unlikely to be the file's word for a gap."""
-    absent = ~column.present
-    if not (words := absent & (column.cells.kind == Kind.MISSING)).any():
+    if not (words := ~column.present & (column.cells.kind == Kind.MISSING)).any():
         return
     words &= column.cells.matching(r"(?i)^(na|n/a|nan|null)$")
     alike = all(re.fullmatch("[A-Za-z]{2}", name) for name in coded.feature.categories or ())

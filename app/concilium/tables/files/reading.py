@@ -1,11 +1,12 @@
 """The one reader behind training, validation and batch scoring."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from concilium.errors import InvalidInput
 from concilium.tables.checks.review import FileReading
-from concilium.tables.columns.spelling import counted, listing, name_key
+from concilium.tables.columns.spelling import counted, listing, name_key, tidy
 from concilium.tables.faults import Faults
 from concilium.tables.files.body import read_body
 from concilium.tables.files.delimited import Row, Text, detect_delimiter, detect_encoding, names_in
@@ -56,6 +57,16 @@ def read_table(
     places = {name: at for at, name in enumerate(headings.names)}
     by_name = {name: own for name, own in zip(headings.names, labels, strict=False) if own}
     return Table(places, headings, *body, reading, notices, by_name).filled()
+
+
+def rows_to_skip(
+    content: bytes, wanted: Sequence[str], options: ReadOptions
+) -> dict[int, list[str]]:
+    """The cells of the rows that `skip_rows` names, for a person to look over."""
+    text, skipped = _open(content, set(map(name_key, wanted)), options).text, set(options.skip_rows)
+    last = max(skipped, default=0)
+    rows = takewhile(lambda row: row.number <= last, text.rows())
+    return {row.number: list(map(tidy, row.cells)) for row in rows if row.number in skipped}
 
 
 def _open(content: bytes, wanted: set[str], options: ReadOptions) -> _Opened:
