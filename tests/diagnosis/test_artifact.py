@@ -28,7 +28,7 @@ def _load_and_use(about, arrays):
         model = load_model(seal(about, arrays))
         case = Case(model.typical.tolist(), ())
         assert sum(model.answer([case])[0].summary["probabilities"].values()) == pytest.approx(1)
-        assert model.explain(case)["exact"]
+        assert np.isfinite(model.explain(case)["probability"])
 
 
 def test_a_loaded_model_dumps_to_the_same_bytes(content):
@@ -87,7 +87,7 @@ def test_a_model_that_answers_differently_is_refused(content):
 def test_a_later_format_says_so(content):
     about, arrays = _opened(content)
     with pytest.raises(DamagedArtifact, match="later release"):
-        load_model(seal(about | {"format": 2}, arrays))
+        load_model(seal(about | {"format": 3}, arrays))
 
 
 @pytest.mark.parametrize(("member", "holds_rows"), [("tree", False), ("knn", True)])

@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 
 from concilium.diagnosis.scoring.explanation import shapley_values, typical_row
+from concilium.diagnosis.scoring.mixture import Draws
 from concilium.tables.cases import Case
 
 
+def shapley_of(predict, row, baseline):
+    alone = Draws(row[None], np.ones(1), np.arange(2), np.ones((1, 1)))
+    return shapley_values(lambda draws: predict(draws.rows), alone, baseline)
+
+
 def test_contributions_are_the_shapley_values_by_their_definition(model):
-    row = np.array([1.0, 0.5, -0.3, -0.2, (model.typical[4] + 1) % 3, np.nan])
+    row = np.array([1.0, 0.5, -0.3, -0.2, (model.typical[4] + 1) % 3, 0.7])
     explanation = model.explain(Case(row.tolist(), ()))
     k = model.schema.classes.index(explanation["class"])
 
@@ -27,7 +33,11 @@ def test_contributions_are_the_shapley_values_by_their_definition(model):
 
 def test_contributions_lead_from_the_stated_baseline_to_the_served_probability(model, clinic):
     restated = model.with_prevalence({"ill": 0.6})
-    for row in [*clinic(10, seed=4).X.tolist(), model.typical.tolist()]:
+    for row in [
+        *clinic(10, seed=4).X.tolist(),
+        model.typical.tolist(),
+        [np.nan, 1, np.nan, 0, 1, 0],
+    ]:
         explanation = restated.explain(Case(row, ()))
         baseline, label = explanation["baseline"], explanation["class"]
         served, start = restated.answer([Case(row, ()), model.encoder.encode(baseline["features"])])
@@ -47,7 +57,7 @@ def test_the_estimate_on_many_features_is_bounded_and_exact_for_pairs(width):
         scored.append(len(X))
         return 3 * X[:, 0] + 2 * X[:, 1] * X[:, 2]
 
-    values, exact = shapley_values(predict, np.ones(width), np.zeros(width))
+    values, exact = shapley_of(predict, np.ones(width), np.zeros(width))
     assert values == pytest.approx([3, 1, 1] + [0] * (width - 3))
     assert not exact
     assert sum(scored) < 1300
@@ -55,7 +65,7 @@ def test_the_estimate_on_many_features_is_bounded_and_exact_for_pairs(width):
 
 def test_the_estimate_is_the_same_every_time():
     arguments = (lambda X: np.tanh(X.sum(axis=1)), np.linspace(-1, 2, 30), np.zeros(30))
-    assert np.array_equal(shapley_values(*arguments)[0], shapley_values(*arguments)[0])
+    assert np.array_equal(shapley_of(*arguments)[0], shapley_of(*arguments)[0])
 
 
 def test_the_baseline_is_not_the_middle_patient(table):

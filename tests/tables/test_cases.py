@@ -32,7 +32,7 @@ CASE = {"albumin": 40.0, "glucose": 90.0, "stage": "1"}
     ],
 )
 def test_spellings_of_one_case(change):
-    assert ENCODER.encode(dict(reversed((CASE | change).items()))) == ([40, 90, 1], [])
+    assert ENCODER.encode(dict(reversed((CASE | change).items()))) == ([40, 90, 1], [], [])
 
 
 def test_letter_case_and_booleans_in_categories():
@@ -48,14 +48,14 @@ def test_a_case_sensitive_category():
 
 @pytest.mark.parametrize(("name", "value"), [("stage", None), ("glucose", 99.9), ("glucose", 0)])
 def test_missing_is_answered_with_a_notice(name, value):
-    row, [notice] = ENCODER.encode(CASE | {name: value})
+    row, [notice], _ = ENCODER.encode(CASE | {name: value})
     assert math.isnan(row[list(CASE).index(name)])
     assert (notice.feature, notice.code) == (name, "missing")
 
 
 @pytest.mark.parametrize(("value", "far"), [(3.9, True), (400, True), (70.0, False), (15, False)])
 def test_far_outside_the_training_range(value, far):
-    row, notices = ENCODER.encode(CASE | {"albumin": value})
+    row, notices, _ = ENCODER.encode(CASE | {"albumin": value})
     assert row[0] == value
     assert [notice.code for notice in notices] == ["out_of_range"] * far
 

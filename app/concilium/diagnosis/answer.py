@@ -76,6 +76,13 @@ class NextTest(TypedDict):
     """What it could change, in a sentence."""
 
 
+class Advice(TypedDict):
+    """The fields that `suggest` adds to a `Summary`."""
+
+    next_tests: list[NextTest]
+    next_step: str
+
+
 @with_config(extra="forbid", use_attribute_docstrings=True)
 class Summary(TypedDict):
     """What a model says about one case."""

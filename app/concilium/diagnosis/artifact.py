@@ -1,19 +1,21 @@
 """A model as bytes: plain arrays and JSON, with a few synthetic cases to replay on loading."""
 
-from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
-from concilium.arrays import Floats, NamedArrays
+from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.calibration import Calibration
-from concilium.diagnosis.scoring.cutoffs import Cutoffs
+from concilium.diagnosis.scoring.cutoffs import KNOWN_SHARES, Cutoffs
+from concilium.diagnosis.scoring.mixture import Mixture
 from concilium.diagnosis.scoring.novelty import Novelty
+from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.diagnosis.scoring.voter import Voter
 from concilium.diagnosis.sealed import seal, unsealed
+from concilium.diagnosis.upgrading import from_format_1
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.errors import DamagedArtifact
 from concilium.tables.cases import Case
@@ -22,7 +24,8 @@ from concilium.tables.schema import Schema
 _PROBES = 8
 _TOLERANCE = 1e-7  # Another machine's exp and log may differ in their last bits.
 
-Part = TypeVar("Part", Calibration, Cutoffs, Novelty)
+Part = TypeVar("Part", Calibration, Cutoffs, Mixture, Novelty)
+_DTYPES: dict[object, type] = {Floats: np.float64, Ints: np.int64, Bools: np.bool_}
 
 
 def dump_model(model: Model) -> bytes:
@@ -37,11 +40,13 @@ def dump_model(model: Model) -> bytes:
         "preprocessor": preprocessor,
         "ensemble": ensemble,
     }
-    probes = _synthetic_rows(model)
+    predictor, probes = model.predictor, _synthetic_rows(model)
     sections = {
         "preprocessor": preprocessor_arrays,
         "ensemble": ensemble_arrays,
-        "calibration": vars(model.calibration),
+        "calibration": vars(predictor.calibration),
+        "mixture": predictor.mixture._asdict(),
+        "adjustment": vars(predictor.adjustment) if predictor.adjustment else {},
         "cutoffs": vars(model.cutoffs),
         "novelty": vars(model.novelty),
         "features": {"reliance": model.reliance, "typical": model.typical},
@@ -59,7 +64,11 @@ def dump_model(model: Model) -> bytes:
 def load_model(content: bytes) -> Model:
     """Checks the digest, every shape and the stored answers, which also compiles the kernels."""
     with unsealed(content, "the model") as (about, arrays):
-        model = _assemble(about, arrays)
+        schema = Schema.model_validate(about["schema"])
+        recipe = Recipe.model_validate(about["recipe"])
+        if about["format"] == 1:
+            arrays |= from_format_1(schema, recipe, arrays)
+        model = _assemble(schema, recipe, about, arrays)
         _check(model)
         replayed = _replay(model, arrays["probes/rows"])
         drift = np.abs(replayed - arrays["probes/probabilities"]).max()
@@ -67,18 +76,24 @@ def load_model(content: bytes) -> Model:
     return model
 
 
-def _assemble(about: dict[str, Any], arrays: NamedArrays) -> Model:
+def _assemble(schema: Schema, recipe: Recipe, about: dict[str, Any], arrays: NamedArrays) -> Model:
     voter = Voter(
         Preprocessor.from_arrays(about["preprocessor"], _section(arrays, "preprocessor")),
         PackedEnsemble.from_arrays(about["ensemble"], _section(arrays, "ensemble")),
-        arrays["classes/learned"].astype(np.bool_, casting="no"),
+        _typed(arrays["classes/learned"], Bools),
     )
-    return Model(
-        Schema.model_validate(about["schema"]),
-        Recipe.model_validate(about["recipe"]),
-        dict(about["libraries"]),
+    adjustment = _section(arrays, "adjustment")
+    predictor = Predictor(
         voter,
         _part(Calibration, _section(arrays, "calibration")),
+        _part(Mixture, _section(arrays, "mixture")),
+        _part(Calibration, adjustment) if adjustment else None,
+    )
+    return Model(
+        schema,
+        recipe,
+        dict(about["libraries"]),
+        predictor,
         _part(Cutoffs, _section(arrays, "cutoffs")),
         _part(Novelty, _section(arrays, "novelty")),
         _typed(arrays["features/reliance"]),
@@ -92,7 +107,7 @@ def _section(arrays: NamedArrays, section: str) -> NamedArrays:
 
 
 def _part(kind: type[Part], arrays: NamedArrays) -> Part:
-    return kind(*(_typed(arrays[field.name], field.type) for field in fields(kind)))
+    return kind(*(_typed(arrays[name], hint) for name, hint in get_type_hints(kind).items()))
 
 
 def _typed(array: Any, annotation: object = Floats) -> Any:
@@ -100,19 +115,24 @@ def _typed(array: Any, annotation: object = Floats) -> Any:
     _require(np.isfinite(array).all(), "numbers")
     if annotation is float:
         return float(array.reshape(()))
-    return array.astype(np.float64 if annotation == Floats else np.int64, casting="no")
+    return array.astype(_DTYPES[annotation], order="C", casting="no")
 
 
 def _check(model: Model) -> None:
     """The kernels check no bounds, so all that they index by is checked here."""
-    voter, calibration, cutoffs = model.voter, model.calibration, model.cutoffs
+    voter, predictor, cutoffs = model.voter, model.predictor, model.cutoffs
     features, n_classes = model.schema.features, len(model.schema.classes)
-    by_class = (voter.learned, calibration.offset, calibration.bias, cutoffs.shares, cutoffs.floors)
+    by_class = [voter.learned, cutoffs.shares, cutoffs.floors]
+    for calibration in filter(None, (predictor.calibration, predictor.adjustment)):
+        by_class += [calibration.offset, calibration.bias]
     _require(all(array.shape == (n_classes,) for array in by_class), "classes")
     _require(voter.learned.sum() == voter.ensemble.n_classes and min(cutoffs.shares) > 0, "classes")
     _require(model.reliance.shape == model.typical.shape == (len(features),), "features")
     _require(voter.preprocessor.n_features == len(features), "features")
     _require(voter.preprocessor.width == voter.ensemble.n_features, "features")
+    _require(predictor.mixture.fits(len(features), n_classes), "mixture")
+    curves = cutoffs.gap_floors.shape, cutoffs.gap_thresholds.shape
+    _require(curves == ((n_classes, len(KNOWN_SHARES)), KNOWN_SHARES.shape), "cutoffs")
     _require(model.novelty.fits(len(features)), "training range")
     _require(model.encoder and model.typical_case() and not np.isinf(model.typical).any(), "schema")
 

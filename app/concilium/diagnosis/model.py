@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from concilium.arrays import Floats
-from concilium.diagnosis.answer import CaseWarning, Explanation, Scored, Summary
+from concilium.diagnosis.answer import Advice, CaseWarning, Explanation, Scored, Summary
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring import reasons
-from concilium.diagnosis.scoring.calibration import Calibration
 from concilium.diagnosis.scoring.cutoffs import Cutoffs, class_codes
 from concilium.diagnosis.scoring.decisions import Decider, Decisions
 from concilium.diagnosis.scoring.explanation import shapley_values
+from concilium.diagnosis.scoring.next_tests import Adviser
 from concilium.diagnosis.scoring.novelty import Novelty
+from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.voter import Voter
 from concilium.diagnosis.scoring.votes import MemberWriter, pack_votes
 from concilium.tables.cases import Case, CaseEncoder
+from concilium.tables.checks.review import warn_of
+from concilium.tables.columns.spelling import counted, listing
 from concilium.tables.schema import Feature, Schema
 
 _CHUNK = 256  # Cases answered at a time, since each holds members x classes numbers.
@@ -28,12 +33,33 @@ class Model:
     schema: Schema
     recipe: Recipe
     libraries: dict[str, str]
-    voter: Voter
-    calibration: Calibration
+    predictor: Predictor
     cutoffs: Cutoffs
     novelty: Novelty
     reliance: Floats  # (features,)
     typical: Floats  # (features,): where explanations start from
+
+    def __repr__(self) -> str:
+        members, schema = len(self.voter.ensemble.member_ids), self.schema
+        return (
+            f"<Model {self.recipe.method} of {counted(members, 'member')}: "
+            f"{schema.target!r} in {listing(schema.classes)}, "
+            f"from {counted(len(schema.features), 'feature')}>"
+        )
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, in the order of `predict_proba`'s columns."""
+        return np.array(self.schema.classes, dtype=object)
+
+    @property
+    def flagged_classes(self) -> list[str]:
+        """The classes that the flag is meant to catch; none without an operating point."""
+        return self.recipe.flagged_classes(self.schema)
+
+    @property
+    def voter(self) -> Voter:
+        return self.predictor.voter
 
     @property
     def holds_rows(self) -> bool:
@@ -51,15 +77,24 @@ class Model:
     def decider(self) -> Decider:
         return Decider(self.schema, self.recipe, self.cutoffs)
 
-    def predict_proba(self, X: Floats) -> Floats:
-        """(rows, classes), for rows coded as in `Dataset.X`."""
-        return self.decider.restate(self.calibration.apply(self.voter.predict_proba(X)))
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes_`.
 
-    def decide(self, X: Floats) -> Decisions:
-        """Probabilities, prediction sets and flags, for rows coded as in `Dataset.X`."""
-        return self.decider.decide(self.calibration.apply(self.voter.predict_proba(X)))
+        X is a pandas or Polars frame, whose columns are matched by name and checked as a file of
+        cases is; or a list of cases; or an array coded as `Dataset.X`, which is not checked.
+        """
+        return self.decider.restate(self.predictor.predict(*self._coded(X)).probabilities)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's most probable class. X is as for `predict_proba`."""
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+
+    def decide(self, X: Any) -> Decisions:
+        """Probabilities, prediction sets and flags. X is as for `predict_proba`."""
+        return self.decider.decide(*self.predictor.predict(*self._coded(X)))
 
     def answer(self, cases: Sequence[Case]) -> list[Scored]:
+        """Whole answers, for cases from `encoder.encode`."""
         answers: list[Scored] = []
         for start in range(0, len(cases), _CHUNK):
             answers += self._answer(cases[start : start + _CHUNK])
@@ -67,10 +102,15 @@ class Model:
 
     def explain(self, case: Case) -> Explanation:
         """Each feature's part in the predicted class's probability, largest first."""
-        row, features = np.array(case.row), self.schema.features
-        served, typical = self.predict_proba(np.array([row, self.typical]))
+        predictor, features, coded = self.predictor, self.schema.features, self._stacked([case])
+        served, typical = self.predict_proba([case, Case(self.typical.tolist(), ())])
         k = int(served.argmax())
-        values, exact = shapley_values(lambda X: self.predict_proba(X)[:, k], row, self.typical)
+        # The typical case has a gap only where no row had a value, and the model reads none there.
+        values, exact = shapley_values(
+            lambda draws: self.decider.restate(predictor.over(draws))[:, k],
+            predictor.draw(*coded),
+            self.typical,
+        )
         return {
             "class": self.schema.classes[k],
             "probability": float(served[k]),
@@ -81,6 +121,10 @@ class Model:
             ],
             "exact": exact,
         }
+
+    def suggest(self, case: Case) -> Advice:
+        """The tests that the case lacks, most useful for their cost first."""
+        return self._adviser.advise(*self._stacked([case]))
 
     def typical_case(self) -> dict[str, str | float | None]:
         """The baseline of explanations: a valid request, and no patient's row."""
@@ -97,17 +141,42 @@ class Model:
         recipe.check(self.schema)
         return replace(self, recipe=recipe)
 
+    def _coded(self, X: Any) -> tuple[Floats, Floats | None]:
+        if hasattr(X, "columns"):
+            # Imported here, since answering a case needs no library of frames.
+            from concilium.tables.files.case_files import frame_cases
+
+            cases = frame_cases(X, self.schema, self.encoder)
+            far = (notice for case in cases for notice in case.notices)
+            warn_of(dict.fromkeys(notice for notice in far if notice.code == "out_of_range"))
+            return self._stacked(cases)
+        if isinstance(X, list) and all(isinstance(case, Case) for case in X):
+            return self._stacked(X)
+        return X, None
+
+    def _stacked(self, cases: Sequence[Case]) -> tuple[Floats, Floats | None]:
+        """The cases' rows, and their bounds as `Mixture.draw` takes them."""
+        X = np.array([case.row for case in cases] or np.empty((0, len(self.typical))), np.float64)
+        bounds = None
+        for i, case in enumerate(cases):
+            for j, ends in case.bounds:
+                if bounds is None:
+                    bounds = np.full((*X.shape, 2), np.nan)
+                bounds[i, j] = ends
+        return X, bounds
+
     def _answer(self, cases: Sequence[Case]) -> list[Scored]:
-        X = np.array([case.row for case in cases], dtype=np.float64)
-        votes = self.voter.vote(X)
-        served, sets, flags = self.decider.decide(self.calibration.apply(votes.probabilities))
+        X, bounds = self._stacked(cases)
+        votes, known = self.predictor.vote(X, bounds)
+        served, sets, flags = self.decider.decide(votes.probabilities, known)
         stored, tallies = pack_votes(votes.members, votes.weights)
         unusual = self.novelty.is_unusual(X)
         columns = (cases, served.tolist(), sets.tolist(), tallies, unusual.tolist())
         summaries = list(map(self._summary, *columns))
         if flags is not None:
-            for summary, flag in zip(summaries, flags.tolist(), strict=True):
-                summary["flag"] = flag
+            thresholds = self.decider.served_thresholds(votes.probabilities, known).tolist()
+            for summary, flag, threshold in zip(summaries, flags.tolist(), thresholds, strict=True):
+                summary["flag"], summary["flag_threshold"] = flag, threshold
         return list(map(Scored, summaries, stored))
 
     def _summary(
@@ -142,6 +211,16 @@ class Model:
         if self._normal:
             summary["risk"] = 1 - sum([served[k] for k in self._normal])
         return summary
+
+    @cached_property
+    def _adviser(self) -> Adviser:
+        return Adviser(
+            self.schema.features,
+            self.predictor,
+            self.decider,
+            self.reliance,
+            np.array(self._least_plausible),
+        )
 
     @cached_property
     def _reviewer(self) -> reasons.Reviewer:

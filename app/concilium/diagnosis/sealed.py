@@ -13,7 +13,7 @@ from safetensors.numpy import load, save
 from concilium.arrays import NamedArrays
 from concilium.errors import DamagedArtifact
 
-FORMAT = 1
+FORMAT = 2
 
 # What decoding and checking a file's content can raise. Pydantic's errors are ValueErrors.
 _FAULTS = (SafetensorError, ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
@@ -34,7 +34,7 @@ def unsealed(content: bytes, what: str) -> Iterator[tuple[dict[str, Any], NamedA
         if arrays.pop("sha256").tobytes() != _digest(arrays):
             raise DamagedArtifact(f"The file of {what} is damaged: its digest does not match.")
         about = json.loads(arrays.pop("about").tobytes())
-        if about["format"] != FORMAT:
+        if about["format"] > FORMAT:
             raise DamagedArtifact(f"The file of {what} is from a later release: upgrade Concilium.")
         yield about, arrays
     except _FAULTS:

@@ -19,6 +19,7 @@ from concilium.diagnosis.scoring.novelty import Novelty
 from concilium.diagnosis.validation import report_for
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.results import Report
+from concilium.tables.cases import with_scales
 from concilium.tables.dataset import Dataset
 
 _LIBRARIES = ("concilium", "lightgbm", "numba", "numpy", "scikit-learn", "scipy")
@@ -81,9 +82,9 @@ def _run(jobs: list[Callable[[], Any]], n_jobs: int) -> list[Any]:
 
 
 def _complete(fitted: Fitted, dataset: Dataset, recipe: Recipe) -> Model:
-    relied_on = reliance(fitted.predict_proba, dataset, recipe.seed)
+    relied_on = reliance(fitted.predictor.at_medians, dataset, recipe.seed)
     libraries = {"python": python_version(), **{name: version(name) for name in _LIBRARIES}}
     novelty = Novelty.fit(dataset, relied_on, recipe.seed)
-    return Model(
-        dataset.schema, recipe, libraries, *fitted, novelty, relied_on, typical_row(dataset)
-    )
+    features = with_scales(dataset.schema.features, dataset.X)
+    schema = dataset.schema.model_copy(update={"features": features})
+    return Model(schema, recipe, libraries, *fitted, novelty, relied_on, typical_row(dataset))

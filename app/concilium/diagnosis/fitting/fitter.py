@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from math import comb
 from threading import Lock
 from typing import NamedTuple
@@ -10,9 +11,12 @@ import numpy as np
 
 from concilium.arrays import Bools, Floats
 from concilium.diagnosis.fitting.calibrating import fit_calibration, keep_calibration
+from concilium.diagnosis.fitting.mixing import fit_mixture
+from concilium.diagnosis.fitting.withholding import Trial, pooled, try_withholding
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.scoring.calibration import Calibration
 from concilium.diagnosis.scoring.cutoffs import Cutoffs
+from concilium.diagnosis.scoring.mixture import Mixture
+from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.diagnosis.scoring.voter import Voter, over_all_classes
 from concilium.ensembles.splits import stratified_folds
@@ -25,19 +29,23 @@ _FEWEST_FOLDS = 3  # One to train on, one to calibrate on and one to test on.
 LeftOut = frozenset[int]
 
 
+class OutOfFold(NamedTuple):
+    """Uncalibrated votes on rows that the members had not seen, whole and with values withheld."""
+
+    votes: Floats
+    trials: list[Trial]
+
+
 class Members(NamedTuple):
     voter: Voter
+    mixture: Mixture
     left_out: LeftOut
-    out_of_fold: Floats | None  # for the training rows, if the method calibrates itself
+    out_of_fold: OutOfFold | None  # for the training rows, if the method calibrates itself
 
 
 class Fitted(NamedTuple):
-    voter: Voter
-    calibration: Calibration
+    predictor: Predictor
     cutoffs: Cutoffs
-
-    def predict_proba(self, X: Floats) -> Floats:
-        return self.calibration.apply(self.voter.predict_proba(X))
 
 
 class Fitter:
@@ -64,7 +72,7 @@ class Fitter:
                 "tells them apart.",
                 field="patient",
             )
-        self._votes: dict[LeftOut, Floats] = {}
+        self._votes: dict[LeftOut, dict[int, OutOfFold]] = {}  # For each fold left out.
         self._locks: dict[LeftOut, Lock] = defaultdict(Lock)
 
     def members(self, *left_out: int) -> Members:
@@ -78,44 +86,60 @@ class Fitter:
         if estimator.calibrates_itself and np.isnan(training.X).any():
             served = preprocessor.transform(training.X)
         estimator.fit(Z, training.y, groups=training.groups, served=served)
-        voter = Voter(preprocessor, estimator.packed_, learned)
+        voter, mixture = Voter(preprocessor, estimator.packed_, learned), fit_mixture(training)
         if estimator.calibrates_itself:
+            trials = []
+            for fold, ensemble in enumerate(estimator.without_):
+                held, inner = estimator.folds_ == fold, replace(voter, ensemble=ensemble)
+                trials += self._try(inner, fit_mixture(training.take(~held)), training, held, fold)
+            votes = over_all_classes(estimator.oof_probabilities_, learned)
             self._on_fit(1 + self.n_folds)
-            return Members(voter, key, over_all_classes(estimator.oof_probabilities_, learned))
-        self._votes[key] = np.zeros((len(self.folds), len(learned)))
-        self._votes[key][~self._rows(key)] = voter.predict_proba(self.dataset.X[~self._rows(key)])
+            return Members(voter, mixture, key, OutOfFold(votes, trials))
+        self._votes[key] = {
+            fold: OutOfFold(
+                voter.predict_proba(self.dataset.X[self.folds == fold]),
+                self._try(voter, mixture, self.dataset, self.folds == fold, fold),
+            )
+            for fold in key
+        }
         self._on_fit(1 + self.n_folds + comb(self.n_folds, 2))
-        return Members(voter, key, None)
+        return Members(voter, mixture, key, None)
 
     def calibrate(self, members: Members) -> Fitted:
         """Calibration and cutoffs, from out-of-fold votes on the members' own training rows."""
         training = self.dataset.take(self._rows(members.left_out))
         if members.out_of_fold is None:
-            votes = self._out_of_fold(members.left_out)
+            votes, trials = self._out_of_fold(members.left_out)
             calibration = fit_calibration(votes, training)
         else:
-            votes, calibration = members.out_of_fold, keep_calibration(training)
-        cutoffs = Cutoffs.fit(calibration.apply(votes), training, self.recipe)
-        return Fitted(members.voter, calibration, cutoffs)
+            (votes, trials), calibration = members.out_of_fold, keep_calibration(training)
+        partial = pooled(trials, calibration)
+        cutoffs = Cutoffs.fit(calibration.apply(votes), partial, training, self.recipe)
+        return Fitted(Predictor(members.voter, calibration, members.mixture), cutoffs)
 
-    def _out_of_fold(self, left_out: LeftOut) -> Floats:
-        votes = np.zeros((len(self.folds), len(self.dataset.schema.classes)))
+    def _try(
+        self, voter: Voter, mixture: Mixture, rows: Dataset, unseen: Bools, fold: int
+    ) -> list[Trial]:
+        seed = self.recipe.seed + fold
+        return try_withholding(voter, mixture, rows, np.flatnonzero(unseen), unseen.mean(), seed)
+
+    def _out_of_fold(self, left_out: LeftOut) -> OutOfFold:
+        votes, trials = np.zeros((len(self.folds), len(self.dataset.schema.classes))), {}
         # Each thread starts past its own fold, and so seldom waits for a fit that another needs.
         for fold in np.roll(range(self.n_folds), -max(left_out, default=0)).tolist():
             if fold not in left_out:
-                rows = self.folds == fold
-                votes[rows] = self._votes_without(left_out | {fold})[rows]
-        return votes[self._rows(left_out)]
+                votes[self.folds == fold], trials[fold] = self._votes_for(fold, left_out | {fold})
+        in_order = [trial for fold in sorted(trials) for trial in trials[fold]]
+        return OutOfFold(votes[self._rows(left_out)], in_order)
 
-    def _votes_without(self, left_out: LeftOut) -> Floats:
-        """(all rows, classes), of which only the rows in the folds left out mean anything."""
+    def _votes_for(self, fold: int, left_out: LeftOut) -> OutOfFold:
         present = np.unique(self.dataset.y[self._rows(left_out)])
         if len(present) == 1:
-            return np.eye(len(self.dataset.schema.classes))[np.repeat(present, len(self.folds))]
+            return OutOfFold(np.eye(len(self.dataset.schema.classes))[present], [])
         with self._locks[left_out]:
             if left_out not in self._votes:
                 self.members(*left_out)
-        return self._votes[left_out]
+        return self._votes[left_out][fold]
 
     def _rows(self, left_out: LeftOut) -> Bools:
         return ~np.isin(self.folds, list(left_out))

@@ -1,6 +1,7 @@
 """Cross-validation around everything that is fitted: each fold meets a model that never saw it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,11 +13,12 @@ from concilium.diagnosis.fitting.baseline import logistic_baseline
 from concilium.diagnosis.fitting.fitter import Fitter
 from concilium.diagnosis.fitting.importance import importance
 from concilium.diagnosis.fitting.progress import Meter
+from concilium.diagnosis.fitting.withholding import withheld_steps
 from concilium.diagnosis.scoring.cutoffs import flag_notes
 from concilium.diagnosis.scoring.decisions import Decider, Decisions
 from concilium.diagnosis.validation import as_held_out, member_diversity
 from concilium.errors import InvalidInput
-from concilium.evaluation.held_out import HeldOut
+from concilium.evaluation.held_out import HeldOut, Withheld
 from concilium.tables.columns.spelling import listing
 
 
@@ -26,6 +28,7 @@ class Tested(NamedTuple):
     importance: Floats
     diversity: dict[str, float | None]
     floors: Floats
+    withheld: list[Withheld]
 
 
 def outer_loop(fitter: Fitter, meter: Meter) -> list[Callable[[], Tested]]:
@@ -49,14 +52,17 @@ def _require_testable(fitter: Fitter) -> None:
 def _hold_out_fold(fitter: Fitter, fold: int, meter: Meter) -> Tested:
     """Only figures are returned, so that one model a thread is in memory."""
     recipe = fitter.recipe.model_copy(update={"prevalence": None})
-    fitted = fitter.calibrate(fitter.members(fold))
+    predictor, cutoffs = fitter.calibrate(fitter.members(fold))
     training, test = map(fitter.dataset.take, (fitter.folds != fold, fitter.folds == fold))
+    decider, places = Decider(test.schema, recipe, cutoffs), np.flatnonzero(fitter.folds == fold)
+    steps = withheld_steps(predictor, decider, test, len(places) / len(fitter.folds))
     tested = Tested(
-        Decider(test.schema, recipe, fitted.cutoffs).decide(fitted.predict_proba(test.X)),
-        logistic_baseline(fitted.voter.preprocessor, training, test.X),
-        importance(fitted.predict_proba, test, recipe.seed + fold),
-        member_diversity(fitted.voter, test),
-        fitted.cutoffs.floors,
+        decider.decide(*predictor.predict(test.X)),
+        logistic_baseline(predictor.voter.preprocessor, training, test.X),
+        importance(predictor.at_medians, test, recipe.seed + fold),
+        member_diversity(predictor.voter, test),
+        cutoffs.floors,
+        [replace(step, rows=places[step.rows]) for step in steps],
     )
     meter.tested(fitter.n_folds)
     return tested
@@ -84,7 +90,19 @@ def pool_folds(fitter: Fitter, tested: list[Tested]) -> HeldOut:
         baseline=in_row_order([fold.baseline for fold in tested]),
         importance=np.array([fold.importance for fold in tested]),
         diversity=_averaged([fold.diversity for fold in tested]),
+        withheld=[
+            _joined(steps) for steps in zip(*(fold.withheld for fold in tested), strict=True)
+        ],
     )
+
+
+def _joined(folds: Sequence[Withheld]) -> Withheld:
+    parts: dict[str, Any] = {
+        name: np.concatenate([getattr(fold, name) for fold in folds])
+        for name, value in vars(folds[0]).items()
+        if isinstance(value, np.ndarray)
+    }
+    return replace(folds[0], **parts)
 
 
 def _averaged(folds: list[dict[str, float | None]]) -> dict[str, float | None]:

@@ -6,13 +6,14 @@ from math import comb
 import numpy as np
 
 from concilium.arrays import Bools, Floats
-from concilium.diagnosis.fitting.importance import Predict
+from concilium.diagnosis.scoring.mixture import Draws
 from concilium.tables.dataset import Dataset
 
-Worth = Callable[[Bools], Floats]  # Of mixtures, given which features each takes from the case.
+Worth = Callable[[Bools], Floats]  # Of coalitions, given which features each takes from the case.
 
-_MOST_EXACT = 10  # Features, which cost 2**10 mixtures.
-_BUDGET = 1200  # Mixtures scored for an estimate.
+_BUDGET = 1200  # Rows scored for an estimate.
+_EXACT_BUDGET = 1024
+_CELLS_AT_ONCE = 2**19
 
 
 def typical_row(dataset: Dataset) -> Floats:
@@ -28,21 +29,36 @@ def typical_row(dataset: Dataset) -> Floats:
     return np.array(means if _same(dataset.X, medians).all(axis=1).any() else medians)
 
 
-def shapley_values(predict: Predict, row: Floats, baseline: Floats) -> tuple[Floats, bool]:
-    """Contributions that add up to `predict(row) - predict(baseline)`, and whether they are exact.
+def shapley_values(
+    predict: Callable[[Draws], Floats], case: Draws, baseline: Floats
+) -> tuple[Floats, bool]:
+    """Contributions that add up to the case's number less the baseline's, and if they are exact.
 
-    `predict` gives one number a row. A feature that equals the baseline's contributes nothing.
+    `case` holds one case's draws, and `predict` gives one number for each case that it is given.
+    A feature that equals the baseline's contributes nothing.
     """
-    differing = np.flatnonzero(~_same(row, baseline))
+    differing, n_draws = np.flatnonzero(~_same(case.rows, baseline).all(axis=0)), len(case.rows)
 
     def worth(taken: Bools) -> Floats:
-        mixtures = np.tile(baseline, (len(taken), 1))
-        mixtures[:, differing] = np.where(taken, row[differing], baseline[differing])
-        return predict(mixtures)
+        rows = np.tile(baseline, (len(taken), n_draws, 1))
+        rows[..., differing] = np.where(
+            taken[:, None], case.rows[:, differing], baseline[differing]
+        )
+        weights, starts = np.tile(case.weights, len(taken)), np.arange(len(taken) + 1) * n_draws
+        return predict(Draws(rows.reshape(-1, len(baseline)), weights, starts, case.known))
 
-    exact = len(differing) <= _MOST_EXACT
-    values = np.zeros(len(row))
-    values[differing] = (_over_subsets if exact else _over_orders)(worth, len(differing))
+    def in_pieces(taken: Bools) -> Floats:
+        pieces = np.array_split(
+            taken, min(1 + len(taken) * case.rows.size // _CELLS_AT_ONCE, len(taken))
+        )
+        return np.concatenate([worth(piece) for piece in pieces])
+
+    n, values = len(differing), np.zeros(len(baseline))
+    exact = n < 2 or n_draws << n <= _EXACT_BUDGET
+    if exact:
+        values[differing] = _over_subsets(in_pieces, n)
+    else:
+        values[differing] = _over_orders(in_pieces, n, max(_BUDGET // (2 * n * n_draws), 1))
     return values, exact
 
 
@@ -59,12 +75,11 @@ def _over_subsets(worth: Worth, n: int) -> Floats:
     return np.asarray((shares[taken.sum(axis=1), None] * gains).sum(axis=0))
 
 
-def _over_orders(worth: Worth, n: int) -> Floats:
+def _over_orders(worth: Worth, n: int, pairs: int) -> Floats:
     """Features enter one by one, in fixed random orders and in their reverses.
 
     An order and its reverse share out the interaction of any two features exactly.
     """
-    pairs = max(_BUDGET // (2 * n), 1)
     places = np.random.default_rng(0).random((pairs, n)).argsort(axis=1)
     places = np.concatenate([places, n - 1 - places])
     taken = places[:, None, :] < np.arange(n + 1)[:, None]

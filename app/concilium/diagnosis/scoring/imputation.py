@@ -2,9 +2,9 @@
 
 Any fixed stand-in, such as the median, is a spike that a tree can find, and then "this test
 was not ordered" becomes a predictor. So a training row borrows a measured value from a similar
-row, picked at random, and looks like any other. A served case must get the same answer every
-time, from a model that holds no rows: it gets its median given its other values, under a
-Gaussian copula with a few common factors.
+row, picked at random, and looks like any other. A served case's gaps are averaged over instead
+(see `mixture`). Only a gap that is itself a finding, marked by a column of its own, is served with
+one value: its median given the others, under a Gaussian copula with a few common factors.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ from concilium.ranks import tied_scores
 
 KNOTS = 129
 _REACH = 3.0  # The knots are evenly spaced in normal scores, from minus this to plus this.
-_LEVELS = np.array([NormalDist().cdf(z) for z in np.linspace(-_REACH, _REACH, KNOTS)])
+KNOT_SCORES = np.linspace(-_REACH, _REACH, KNOTS)
+_LEVELS = np.array([NormalDist().cdf(z) for z in KNOT_SCORES])
 _FACTORS = 24
 _LEAST_NOISE = 0.05
 _CORRELATED_ROWS = 10_000
@@ -92,9 +93,8 @@ def _knot_scores(quantiles: Floats) -> Floats:
     """Each distinct value's mean normal score, scaled to unit variance."""
     if quantiles[0] == quantiles[-1]:
         return np.zeros(KNOTS)
-    z = np.linspace(-_REACH, _REACH, KNOTS)
-    scores = tied_scores(quantiles, z)
-    return np.asarray(scores / np.sqrt(np.average(scores**2, weights=np.exp(-z * z / 2))))
+    scores, density = tied_scores(quantiles, KNOT_SCORES), np.exp(-(KNOT_SCORES**2) / 2)
+    return np.asarray(scores / np.sqrt(np.average(scores**2, weights=density)))
 
 
 def _loadings(scores: Floats) -> Floats:

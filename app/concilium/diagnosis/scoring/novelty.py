@@ -68,6 +68,16 @@ class Novelty:
         )
 
 
+def category_shares(columns: Ints, knots: Floats, feature: int) -> dict[int, float]:
+    """Roughly how common a feature's watched categories are, from a `Novelty`'s arrays."""
+    density = np.exp(-(_SCORES**2) / 2)
+    return {
+        int(category): max(float(np.average(indicator, weights=density)), _COMMON_CATEGORY)
+        for (own, category), indicator in zip(columns, knots, strict=True)
+        if own == feature and category != _NUMBER
+    }
+
+
 def _columns(dataset: Dataset, reliance: Floats) -> Ints:
     columns = []
     for j in np.argsort(-reliance, kind="stable")[:_MOST_COLUMNS]:

@@ -4,11 +4,12 @@ Nothing here sees the labels.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from concilium.arrays import Floats, Ints, NamedArrays
+from concilium.arrays import Bools, Floats, Ints, NamedArrays
 from concilium.diagnosis.scoring.imputation import KNOTS, Imputer, fill_row
 from concilium.ensembles.packed.kernels import kernel
 from concilium.errors import DamagedArtifact, InvalidInput
@@ -54,11 +55,21 @@ class Preprocessor:
     def n_features(self) -> int:
         return len(self.imputer.quantiles)
 
-    def transform(self, X: Floats) -> Floats:
+    @cached_property
+    def drawn(self) -> Bools:
+        """(features,): those whose gaps are averaged over. In the others a gap is a finding."""
+        marked = self.columns[self.columns[:, 1] == _WAS_MISSING, 0]
+        return ~np.isin(np.arange(self.n_features), marked)
+
+    def checked(self, X: Floats) -> Floats:
+        """X as the kernels need it."""
         X = np.ascontiguousarray(X, dtype=np.float64)
-        imputer = self.imputer
-        if X.ndim != 2 or X.shape[1] != len(imputer.quantiles):
+        if X.ndim != 2 or X.shape[1] != self.n_features:
             raise InvalidInput(f"Each row must hold {self.n_features} features.")
+        return X
+
+    def transform(self, X: Floats) -> Floats:
+        X, imputer = self.checked(X), self.imputer
         Z = np.empty((len(X), len(self.columns)))
         _encode(X, self.columns, imputer.quantiles, imputer.scores, imputer.loadings, Z)
         return Z

@@ -6,7 +6,9 @@ from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.calibration import Calibration
 from concilium.diagnosis.scoring.cutoffs import Cutoffs
+from concilium.diagnosis.scoring.mixture import FAR, Mixture
 from concilium.diagnosis.scoring.novelty import Novelty
+from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.diagnosis.scoring.voter import Voter
 from concilium.ensembles.council.packed import Additive, Knots, LogPool, Quadratic, Rescaled
@@ -25,8 +27,10 @@ def compile_kernels() -> None:
     """Answer a case with toy models that between them use every kernel. Needs no scikit-learn."""
     for block, combiner in _toys():
         model = _model_around(PackedEnsemble([block], combiner, ["toy"], 1, 2))
-        (answer,) = model.answer([model.encoder.encode({"x": 0})])
-        model.members.render(answer.votes)
+        for value in (0, None):
+            case = model.encoder.encode({"x": value}, may_be_empty=True)
+            model.members.render(model.answer([case])[0].votes)
+            model.suggest(case)
 
 
 def _toys() -> list[tuple[Block, Combiner]]:
@@ -52,13 +56,16 @@ def _model_around(ensemble: PackedEnsemble) -> Model:
     dataset = Dataset(schema, np.arange(2.0)[:, None], np.arange(2))
     preprocessor, _ = Preprocessor.fit(schema.features, dataset.X, seed=0)
     one, halves = np.ones(1), np.full(2, 0.5)
+    voter, cuts = Voter(preprocessor, ensemble, np.ones(2, np.bool_)), np.array([[[-FAR, FAR]]])
+    mixture = Mixture(
+        one[None], np.zeros(1, np.bool_), one, cuts, cuts[..., 1:] / 10, one[None], 1.0
+    )
     return Model(
         schema,
         Recipe(),
         {},
-        Voter(preprocessor, ensemble, np.ones(2, np.bool_)),
-        Calibration(1.0, halves, halves),
-        Cutoffs(halves, halves, 1.0),
+        Predictor(voter, Calibration(1.0, halves, halves), mixture),
+        Cutoffs(halves, halves, 1.0, np.zeros((2, 2)), halves),
         Novelty.fit(dataset, one, seed=0),
         one,
         one,

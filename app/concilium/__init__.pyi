@@ -1,0 +1,12 @@
+from .diagnosis.artifact import dump_model as dump_model
+from .diagnosis.artifact import load_model as load_model
+from .diagnosis.model import Model as Model
+from .diagnosis.recipe import Recipe as Recipe
+from .diagnosis.training import cross_validate as cross_validate
+from .diagnosis.training import fit_model as fit_model
+from .diagnosis.training import train as train
+from .diagnosis.validation import validate as validate
+from .errors import InvalidInput as InvalidInput
+from .evaluation.comparison import compare as compare
+from .tables.checks.review import DataWarning as DataWarning
+from .tables.registration import load_dataset as load_dataset
