@@ -15,8 +15,10 @@ class Page(HTMLParser):
         super().__init__()
         self.response, self.status = response, response.status_code
         self.path = urlsplit(str(response.url)).path.removeprefix("/console")
+        self.address = str(response.url).partition("/console")[2]
         self.elements, self.forms, self.choices, self.text = [], {}, {}, ""
         self.every_form = []  # `forms` holds only the first for each action.
+        self.actions = {}
         self._fields = self._select = self._area = None
         self.feed(response.text)
 
@@ -27,7 +29,9 @@ class Page(HTMLParser):
         if tag == "form":
             self._fields = {}
             self.every_form.append(self._fields)
-            self.forms.setdefault(found["action"].removeprefix("/console"), self._fields)
+            path = urlsplit(found["action"]).path.removeprefix("/console")
+            self.forms.setdefault(path, self._fields)
+            self.actions.setdefault(path, found["action"])
         elif tag == "input" and found.get("type") != "file":
             if found.get("type") != "checkbox" or "checked" in found:
                 self._fields.setdefault(name, []).append(found["value"])
@@ -57,6 +61,10 @@ class Page(HTMLParser):
         return [found["id"] for _, found in self.elements if "aria-invalid" in found]
 
     @property
+    def words(self):
+        return " ".join(self.text.split())
+
+    @property
     def links(self):
         return [found["href"] for tag, found in self.elements if tag == "a"]
 
@@ -71,7 +79,14 @@ class Browser:
     def submit(self, page, typed=None, action=None, **options):
         action = action or page.path
         data = page.forms[action] | (typed or {})
-        return Page(self.http.post(f"/console{action}", data=data, **options))
+        return self.post(page.actions[action], data, **options)
+
+    def post(self, address, data, **options):
+        return Page(self.http.post(address, data=data, **options))
+
+    def follow(self, page, ending):
+        """The page's last link that has this in its address."""
+        return Page(self.http.get([link for link in page.links if ending in link][-1]))
 
     def press_last(self, page, action):
         return Page(self.http.post(f"/console{action}", data=page.every_form[-1]))

@@ -5,7 +5,7 @@ import pytest
 
 from concilium.services.access.keys import KeyRequest
 from tests.console.browsing import Browser
-from tests.support.clinic import bearer
+from tests.support.clinic import bearer, ok
 
 
 @pytest.fixture
@@ -50,6 +50,18 @@ def new_browser(clinic):
 @pytest.fixture
 def admin(clinic, new_browser):
     return new_browser(clinic.new_key("admin")["key"])
+
+
+@pytest.fixture
+def copy_version(served):
+    """Another version of `liver`, or the first of another model. Quicker than training one."""
+
+    def copy(model="liver"):
+        file = served.http.get("/v1/admin/models/liver/versions/1/export").content
+        path = f"/v1/admin/models/{model}/import/file"
+        return ok(served.http.post(path, files={"file": file}))["version"]
+
+    return copy
 
 
 @pytest.fixture

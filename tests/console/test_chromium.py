@@ -98,7 +98,7 @@ def test_from_a_file_to_an_answer(address, chromium, services, tmp_path):
     press("Promote version 1")
     chromium.switch_to.alert.accept()
     chromium.find_element(By.XPATH, "//h2[.='Versions']")
-    press("Try a case")
+    press("New case")
     field("value.2").send_keys("0,9\n")
     assert field("prediction").text == "well"
     chromium.refresh()

@@ -1,4 +1,8 @@
-"""After the answer: outcomes, monitoring, retraining and export."""
+"""After the answer: outcomes, files, monitoring, retraining, approval and moving versions."""
+
+import base64
+import csv
+import io
 
 from tests.support.clinic import CASE, ok, table
 
@@ -14,9 +18,11 @@ def test_an_outcome_is_confirmed_corrected_and_withdrawn(served, admin, services
     confirmed = admin.submit(record, {"diagnosis": answer["prediction"]}, action)
     watched = admin.open(f"{MODEL}/monitoring")
     corrected = admin.submit(confirmed, {"diagnosis": "healthy"}, action)
+    stale = admin.submit(confirmed, {"diagnosis": "cirrhosis"}, action)
     withdrawn = admin.press_last(corrected, action)
 
     assert (unknown.status, unknown.invalid) == (422, ["diagnosis"])
+    assert stale.status == 409
     assert "Confirmed as predicted" in confirmed.text
     assert "On 1 confirmed case," in watched.text
     assert "Differs from the prediction" in corrected.text
@@ -37,8 +43,13 @@ def test_monitoring_shows_what_the_api_gives_and_confirmed_cases_retrain(served,
     file = "\n".join(["case_id,diagnosis", *truths])
     ok(served.http.post(f"/v1{MODEL}/outcomes/file", files={"file": file}))
 
-    form = admin.submit(admin.open(f"{MODEL}/retrain"), action=f"{MODEL}/confirmed-cases")
-    again = admin.submit(form, action=f"{MODEL}/confirmed-cases")
+    before, add = admin.open(f"{MODEL}/retrain"), f"{MODEL}/confirmed-cases"
+    [caller] = [found["value"] for _, found in before.elements if found.get("name") == "without"]
+    assert "New confirmations45" in before.text
+    assert "New confirmations0" in admin.submit(before, {"without": caller}, add).text
+    form = admin.submit(before, action=add)
+    again = admin.submit(before, action=add)
+    assert admin.submit(before).status == 409
     job = finish(admin.submit(form))
     ok(served.predict(case_id="late"))
     ok(served.http.post(f"/v1{MODEL}/outcomes", json={"case_id": "late", "diagnosis": "healthy"}))
@@ -55,10 +66,14 @@ def test_monitoring_shows_what_the_api_gives_and_confirmed_cases_retrain(served,
         *(f"{each['confirmed_share']:.1%}" for each in shares if each["predicted"]),
         *(f"{each['values']['shift']:.2f}" for each in state["inputs"]),
         f"Same prediction{state['shadow']['agreement']:.1%}",
+        *(f"{each['expected']:.1%}" for each in state["harm"]["tallies"]),
         "Calibration: cirrhosis",
         "Difference in log loss",
     ]
     assert [words for words in expected if words not in page.text] == []
+    assert state["alarms"][0] in admin.open(f"{MODEL}/retrain").text
+    for path in ("/", f"{MODEL}/alarms"):
+        assert f"{len(state['alarms'])} alarm" in admin.open(path).text
     assert "Same prediction" not in admin.submit(page, {"shadow": ""}, f"{MODEL}/shadow").text
 
 
@@ -87,8 +102,72 @@ def test_a_version_with_rows_exports_only_when_forced(clinic, admin):
 
     assert refused.status == 409
     assert file.headers["content-disposition"] == 'attachment; filename="liver-1.json"'
-    ok(clinic.http.post("/v1/admin/models/moved/import/file", files={"file": file.content}))
+    imported = admin.upload(admin.open("/import/file"), {"name": "moved"}, file.content)
+    assert "Version 1 of moved is stored" in imported.text
     ok(clinic.promote(1, "moved"))
     assert "was imported" in admin.open("/models/moved/retrain").text
     for path in ("/models/moved", "/models/moved/versions/1"):
         assert not any("/datasets/" in link for link in admin.open(path).links)
+
+
+def test_a_file_is_scored_and_comes_back_with_its_diagnoses(served, new_browser, copy_version):
+    ward = new_browser(served.new_key(models=["liver"])["key"])
+    cases = b"case_id,age,sex,marker,albumin,ward\na,61,female,2.5,,7\nb,40,other,1,40,7"
+    form = ward.open(f"{MODEL}/score/file")
+
+    scored = ward.upload(form, content=cases)
+
+    sheet = base64.b64decode(scored.element("answers")["href"].partition(",")[2]).decode()
+    first, second = csv.DictReader(io.StringIO(sheet))
+    assert first["prediction"] == ok(served.predict(CASE | {"albumin": None}))["prediction"]
+    assert (second["prediction"], "Row 3:" in scored.text) == ("", True)
+    assert "played no part: 'ward'" in scored.text
+    assert first["prediction"] in ward.follow(scored, "/answers/").text
+    wrong = ward.upload(ward.open(f"{MODEL}/outcomes/file"), content=b"case_id,diagnosis\na,gout")
+    saved = ward.upload(wrong, content=b"case_id,diagnosis\na,healthy")
+    assert (wrong.status, "New or corrected1" in saved.text) == (422, True)
+    ward.submit(ward.open(f"{MODEL}/outcomes"), {"case_id": "a", "diagnosis": "cirrhosis"})
+    outcomes = ok(served.http.get(f"/v1/admin/predictions/{first['id']}"))["outcomes"]
+    assert [outcome["diagnosis"] for outcome in outcomes] == ["healthy", "cirrhosis"]
+    ok(served.promote(copy_version()))
+    assert ward.upload(form, content=cases).status == 409
+
+
+def test_a_validation_is_offered_on_fitting_rows_and_stays_with_its_version(
+    served, admin, new_browser, finish
+):
+    ok(served.register(table(seed=1), "elsewhere"))
+    ok(served.register(table(seed=2).replace(b"marker", b"crp"), "other-columns"))
+    form = admin.open(f"{MODEL}/versions/1/validate")
+    assert form.choices["dataset"] == ["", "elsewhere/1"]
+
+    finish(admin.submit(form, {"dataset": "elsewhere/1"}))
+
+    ward = new_browser(served.new_key()["key"])
+    assert "On elsewhere, version 1" in ward.follow(ward.open(MODEL), "/validations/").words
+
+
+def test_a_second_person_approves_before_anyone_can_promote(
+    served, services, copy_version, new_browser, monkeypatch
+):
+    monkeypatch.setattr(services.approvals, "_required", True)
+    report = f"{MODEL}/versions/{copy_version()}"
+    maker = new_browser(served.http.headers["authorization"].split()[1])
+    approver = new_browser(served.new_key("approver")["key"])
+    assert set(maker.open(report).forms) == {"/sign-out", f"{report}/delete"}
+
+    approved = approver.submit(approver.open(report), {"reason": "Read"}, f"{report}/approve")
+    approver.submit(approved, action=f"{MODEL}/promote")
+
+    version = services.versions.get("liver", 2)
+    assert (version.served, version.approval.reason) == (True, "Read")
+
+
+def test_a_version_is_deleted_and_a_model_retired(served, admin, copy_version, services):
+    report = admin.open(f"{MODEL}/versions/{copy_version()}")
+
+    admin.submit(report, action=f"{report.path}/delete")
+    mistyped = admin.submit(admin.open(f"{MODEL}/retire"), {"name": "live"})
+
+    assert (mistyped.invalid, len(services.versions.all("liver"))) == (["name"], 1)
+    assert "No models yet" in admin.submit(mistyped, {"name": "liver"}).text

@@ -48,34 +48,105 @@ def test_nothing_is_registered_that_was_not_reviewed(admin, services):
     assert services.datasets.all() == []
 
 
-def test_choices_do_not_carry_over_to_another_file(admin):
-    review = admin.upload(admin.upload(), TARGET | {"skip_rows": "2, 3"})
+def test_choices_outlast_the_file_but_skipped_rows_are_asked_about(admin, services):
+    columns = admin.upload(admin.upload(), TARGET)
+    typed = {"skip_rows": "3", "use.1": "context", "unit.3": "g/L", "treat.1": "normal"}
+    review = admin.upload(columns, typed)
+    newer = {"content": table(seed=1), "filename": "corrected.csv"}
 
-    form = admin.upload(review, filename="other.csv").forms["/upload/file"]
+    asked = admin.upload(review, **newer)
+    again = admin.upload(asked, **newer)
+    tick = next(
+        found
+        for _, found in again.elements
+        if found.get("type") == "checkbox" and found["name"] == "skips_of"
+    )
+    agreed = admin.upload(again, {"skips_of": tick["value"]}, **newer)
+    admin.register(agreed, **newer)
 
-    assert review.forms["/upload/file"]["skip_rows"] == ["2, 3"]
-    assert (form["skip_rows"], form["target"], form["name"]) == ([""], [""], ["other"])
+    assert f"Row 3{table(seed=1).decode().splitlines()[2].replace(',', ' | ')}" in asked.text
+    assert asked.invalid == again.invalid == ["skip_rows"]
+    stored = services.datasets.describe("liver")
+    assert (stored.rows, stored.normal, stored.features[-1].unit) == (89, ["healthy"], "g/L")
+    assert [column.name for column in stored.context] == ["sex"]
+
+
+def test_a_table_without_a_chosen_column_says_so_and_keeps_the_choice(admin):
+    review = admin.upload(admin.upload(admin.upload(), TARGET), {"use.2": "ignore"})
+
+    other = admin.upload(review, content=table().replace(b"marker", b"crp"))
+    back = admin.upload(other)
+
+    assert "no column “marker”" in other.text
+    assert other.forms["/upload/file"]["use.2"] == [""]
+    assert back.forms["/upload/file"]["use.2"] == ["ignore"]
+
+
+def test_letter_case_can_be_made_to_matter(admin, services):
+    content = table().replace(b"female", b"AA").replace(b"male", b"Aa")
+    review = admin.upload(admin.upload(content=content), TARGET, content)
+
+    admin.register(admin.upload(review, {"case_sensitive.1": "true"}, content), content=content)
+
+    assert "`" not in review.text
+    assert services.datasets.describe("liver").features[1].categories == ["AA", "Aa"]
+
+
+def test_every_fault_is_told_at_once_under_its_label(admin):
+    columns = admin.upload(admin.upload(), TARGET)
+    typed = {"missing_values.0": "999,99", "low.2": "none", "cost.3": "-1"}
+
+    refused = admin.upload(columns, typed)
+
+    assert refused.invalid == list(typed)
+    assert "Cost of the test (albumin): It should be greater than 0." in refused.words
+    assert "columns." not in refused.text
+
+
+def test_a_name_that_is_taken_is_shown_first_and_an_unrelated_table_needs_a_tick(
+    clinic, admin, services
+):
+    clinic.register()
+    file = {"content": table().replace(b"age,sex,marker", b"a,b,c"), "filename": "kidney.csv"}
+    review = admin.upload(admin.upload(**file), TARGET, **file)
+
+    warned = admin.register(review, {"name": "liver"}, **file)
+    refused = admin.register(warned, **file)
+
+    assert "looks unrelated" in warned.text
+    assert (refused.invalid, len(services.datasets.all())) == (["different"], 1)
+    stored = admin.register(refused, {"different": "true"}, **file)
+    assert stored.path == "/datasets/liver/versions/2"
+    assert admin.submit(stored, action=f"{stored.path}/delete").path == "/datasets"
+    assert len(services.datasets.all()) == 1
 
 
 def test_a_refusal_marks_the_control_that_settles_it(admin):
     content = table() + b"\n50,male,<0.3,40.0,healthy\n51,male,1.0,41.0,"
 
     unlabelled = admin.upload(admin.upload(content=content), TARGET, content)
-    censored = admin.upload(unlabelled, {"treat.0": "exclude", "unit.3": "g/L"}, content)
-    settled = admin.upload(censored, {"censored.2": "limit"}, content)
+    settled = admin.upload(unlabelled, {"treat.0": "exclude", "censored.2": "limit"}, content)
 
-    assert (unlabelled.status, unlabelled.invalid) == (422, ["treat.0"])
-    assert (censored.status, censored.invalid) == (422, ["censored.2"])
-    assert (settled.status, settled.forms["/upload/file"]["unit.3"]) == (200, ["g/L"])
+    assert (unlabelled.status, unlabelled.invalid) == (422, ["treat.0", "censored.2"])
+    assert ("“Censored results”" in unlabelled.text, "`" in unlabelled.text) == (True, False)
+    assert settled.status == 200
 
 
 def test_a_file_with_no_header_asks_for_one(admin):
     content = table().partition(b"\n")[2]
 
-    refused = admin.upload(content=content)
+    refused = admin.upload(admin.upload(content=content), {"target": "healthy"}, content)
 
     assert refused.invalid == ["header_row"]
     assert "column 5" in admin.upload(refused, {"header_row": "0"}, content).choices["target"]
+
+
+def test_a_header_of_numbers_is_taken_at_its_word(admin):
+    content = table().replace(b"age,sex,marker,albumin", b"400,450,500,550")
+
+    read = admin.upload(admin.upload(content=content), {"header_row": "1"}, content)
+
+    assert read.choices["target"] == ["", "400", "450", "500", "550", "diagnosis"]
 
 
 def test_a_workbook_offers_its_sheets(admin):
@@ -89,7 +160,10 @@ def test_a_workbook_offers_its_sheets(admin):
     read = admin.upload(asked, {"sheet": "Second "}, saved.getvalue())
 
     assert (asked.invalid, asked.choices["sheet"]) == (["sheet"], ["", "Sheet", "Second "])
-    assert "diagnosis" in read.choices["target"]
+    review = admin.upload(read, TARGET, saved.getvalue())
+    typed = {"sheet": "Sheet", "use.0": "ignore"}
+    other = admin.upload(review, typed, saved.getvalue()).forms["/upload/file"]
+    assert (other["target"], other["use.0"]) == (["diagnosis"], ["ignore"])
 
 
 def test_a_file_over_a_megabyte_is_let_through(admin):

@@ -1,22 +1,12 @@
 import json
 import re
 
-import pytest
-
-from concilium.console.answers import picture
+from concilium.console.cookies import SESSION
 from concilium.diagnosis.methods import METHODS
 from concilium.services.jobs.submission import JobSearch
-from concilium.services.records.audit import PredictionSearch
 from tests.support.clinic import CASE, bearer, ok
 
 DATASET = "/datasets/liver/versions/1"
-TYPED = {"value.0": "61", "value.1": "female", "value.2": "2,5", "value.3": ""}
-
-
-def copy_version(clinic, model):
-    """Quicker than training another."""
-    file = clinic.http.get("/v1/admin/models/liver/versions/1/export").content
-    ok(clinic.http.post(f"/v1/admin/models/{model}/import/file", files={"file": file}))
 
 
 def test_the_training_form_gives_the_recipe(clinic, admin, finish, services):
@@ -25,12 +15,18 @@ def test_the_training_form_gives_the_recipe(clinic, admin, finish, services):
     assert set(form.choices["method"]) == set(METHODS)
     typed = {"method": "bagging", "bagging.n_members": "5", "bagging.sample_size": "0,5"}
     typed |= {"adaboost.n_members": "7", "aim": "sensitivity", "positive": "cirrhosis"}
+    wrong = {"rate": "0.95", "bagging.sample_size": "7", "name": "A B", "coverage": "ninety"}
 
-    as_share = admin.submit(form, typed | {"rate": "0.95"})
-    too_many = admin.submit(as_share, {"rate": "95", "bagging.n_members": "5000"})
-    done = finish(admin.submit(too_many, {"bagging.n_members": "5", "subgroups": "marker"}))
+    refused = admin.submit(form, typed | wrong)
+    right = typed | {"rate": "95", "name": "liver", "coverage": "", "subgroups": "marker"}
+    unused = admin.submit(refused, right | {"bagging.member": "knn", "bagging.max_depth": "3"})
+    as_share = admin.submit(form, right | {"share.0": "0.1"})
+    done = finish(admin.submit(refused, right))
 
-    assert (as_share.invalid, too_many.invalid) == (["rate"], ["bagging.n_members"])
+    assert set(refused.invalid) == set(wrong)
+    assert "sample_size: It should be less than or equal to 1, or 'n/m'." in refused.words
+    assert (unused.invalid, as_share.invalid) == (["bagging.max_depth"], ["share.0"])
+    assert "bagging (n_members 5, sample_size 0.5)" in done.words
     assert "/console/models/liver/versions/1" in done.links
     version = services.versions.get("liver", 1)
     point = version.recipe["operating_point"]
@@ -39,14 +35,20 @@ def test_the_training_form_gives_the_recipe(clinic, admin, finish, services):
     assert (version.recipe["subgroups"], version.served) == (["marker"], False)
 
 
-def test_a_comparison_needs_a_second_method(clinic, admin, services):
+def test_a_comparison_takes_methods_and_recipes_of_its_own(clinic, admin, services):
     clinic.register()
 
     alone = admin.submit(admin.open(f"{DATASET}/compare"), {"methods": "auto"})
-    asked = admin.submit(alone, {"methods": ["auto", "bagging"]})
+    longer = admin.submit(alone, {"add": "true"})
+    typed = {"methods": "bagging", "recipes.1.features": ["age", "sex"], "recipes.1.max_tests": "0"}
+    refused = admin.submit(longer, typed)
+    asked = admin.submit(refused, {"recipes.1.max_tests": ""})
 
     [job] = services.jobs.search(JobSearch())
-    assert (alone.status, job.kind, asked.path) == (422, "compare", f"/jobs/{job.id}")
+    assert (alone.status, refused.invalid) == (422, ["recipes.1.max_tests"])
+    chosen = [(recipe["method"], recipe["features"]) for recipe in job.recipes]
+    assert chosen == [("auto", None), ("auto", ["age", "sex"]), ("bagging", None)]
+    assert "auto, on 2 chosen features" in asked.words
 
 
 def test_a_job_shows_its_progress_and_can_be_cancelled(clinic, admin, services):
@@ -63,78 +65,102 @@ def test_a_job_shows_its_progress_and_can_be_cancelled(clinic, admin, services):
     assert services.jobs.get(job.id).status == "cancelled"
 
 
-def test_promotion_rollback_and_the_card(served, admin, services):
-    copy_version(served, "liver")
-    promoted = admin.submit(admin.open("/models/liver"), action="/models/liver/promote")
-    assert services.versions.describe("liver").version == 2
-    back = admin.submit(promoted, action="/models/liver/rollback")
-    assert services.versions.describe("liver").version == 1
-    assert admin.submit(back, action="/models/liver/rollback").status == 409
+def test_a_stale_page_changes_nothing(copy_version, admin, services):
+    assert "/models/liver/rollback" not in admin.open("/models/liver").forms
+    for _ in range(2):
+        copy_version()
+        stale = admin.open("/models/liver")
+        page = admin.submit(stale, action="/models/liver/promote")
+    assert services.versions.state("liver").version == 3
+    retiring, watching = admin.open("/models/liver/retire"), admin.open("/models/liver/monitoring")
 
-    typed = {"intended_use": "Triage\r\nonly", "limits": "x" * 5001}
-    refused = admin.submit(admin.open("/models/liver/card"), typed)
+    first, second = (admin.submit(page, action="/models/liver/rollback") for _ in range(2))
+
+    assert (first.status, second.status) == (200, 409)
+    assert admin.submit(page, action="/models/liver/promote").status == 409
+    assert admin.submit(retiring, {"name": "liver"}).status == 409
+    assert admin.submit(watching, {"shadow": "1"}, "/models/liver/shadow").status == 409
+    state = services.versions.state("liver")
+    assert (state.version, state.shadow_version) == (2, None)
+
+
+def test_two_writers_of_the_card_keep_each_others_work(served, admin, services):
+    form = admin.open("/models/liver/card")
+    refused = admin.submit(form, {"intended_use": "Triage\r\nonly", "limits": "x" * 5001})
     admin.submit(refused, {"limits": ""})
-    document = admin.open("/models/liver/versions/1/download").response
 
-    assert refused.invalid == ["limits"]
+    clash = admin.submit(form, {"users": "Nurses", "intended_use": "Screening"})
+    admin.submit(form, {"users": "Doctors"})
+
+    assert (refused.invalid, clash.invalid) == (["limits"], ["intended_use"])
+    assert "Triage\nonly" in clash.text
+    assert clash.forms[form.path]["users"] == ["Nurses"]
+    card = services.reports.card("liver")
+    assert (card.intended_use, card.users) == ("Triage\nonly", "Doctors")
+    document = admin.open("/models/liver/versions/1/download").response
     assert "Triage\nonly" in document.text
     assert document.headers["content-disposition"] == 'attachment; filename="liver-v1-report.html"'
 
 
-def test_a_typed_case_is_answered_and_audited_like_a_sent_one(served, new_browser, services):
-    copy_version(served, "kidney")
-    key = served.new_key(models=["liver"])
-    ward = new_browser(key["key"])
-    assert "kidney" not in ward.open("/").text
-    form = ward.open("/models/liver/case")
+def test_a_form_sent_after_the_session_leads_back_and_says_what_was_lost(served, new_browser):
+    key, record = served.new_key("admin")["key"], f"/audit/{ok(served.predict())['id']}"
+    browser = new_browser(key)
+    for path, action, lost in (
+        ("/models/liver/card", None, "changes to the model card were not saved"),
+        ("/models/liver/case", None, "The case was not answered"),
+        (record, f"{record}/outcome", "The diagnosis was not saved"),
+        ("/upload/file", None, "The table was not registered"),
+    ):
+        form = browser.open(path)
+        browser.http.cookies.delete(SESSION)
 
-    doubtful = ward.submit(form, TYPED | {"value.2": "2,500", "patient_id": "P-1"})
-    assert (doubtful.invalid, ward.submit(form).status) == (["value.2"], 422)
-    page = ward.submit(doubtful, {"value.2": "2,5"})
+        back = browser.submit(browser.submit(form, action=action), {"key": key})
 
-    [summary] = services.audit.search(PredictionSearch())
-    record = services.audit.get(summary.id)
-    sent = ok(served.predict(CASE | {"albumin": None}))
-    assert (record.features, record.patient_id) == (CASE | {"albumin": None}, "P-1")
-    assert record.caller == f"ward ({key['id']})"
-    assert record.answer["probabilities"] == sent["probabilities"]
-    assert f"{sent['probabilities'][sent['prediction']]:.1%}" in page.text
-    for each in (page, ward.open("/models/liver"), ward.open("/models/liver/versions/1")):
-        links = {link for link in each.links if link.startswith("/")}
-        assert all(ward.http.get(link).is_success for link in links)
-        assert set(each.forms) <= {"/sign-out", page.path}
+        assert (back.path, lost in back.words) == (path, True)
 
 
-def test_the_pictures_agree_with_the_answer(served):
-    features = CASE | {"marker": 500.0}
-    answer = ok(served.predict(features, explain=True))
+def test_a_form_from_before_a_new_sign_in_keeps_its_typing(served, new_browser, services):
+    key = served.new_key("admin")["key"]
+    browser = new_browser(key)
+    form = browser.open("/models/liver/card")
+    browser.sign_in(key)
 
-    shown = picture(answer, features, [])
+    again = browser.submit(form, {"users": "Nurses"}, headers={"Sec-Fetch-Site": "same-origin"})
 
-    assert shown.steps[0].start == answer["explanation"]["baseline"]["probability"]
-    assert shown.steps[-1].end == pytest.approx(shown.ranked[0][1])
-    assert (shown.checks["Value ranges"], shown.checks["Important values"]) == (True, False)
-    assert shown.values["marker"].warnings == ["out_of_range"]
+    assert (again.status, services.reports.card("liver").users) == (403, "")
+    browser.submit(again)
+    assert services.reports.card("liver").users == "Nurses"
 
 
-def test_the_audit_trail_is_searched_and_paged_without_ids_in_addresses(served, admin):
+def test_the_audit_trail_is_searched_and_paged_without_ids_in_addresses(served, admin, new_browser):
     cases = [{"features": CASE, "patient_id": "P-7" if at else "P-8"} for at in range(53)]
     ok(served.http.post("/v1/models/liver/predict/batch", json={"cases": cases}))
     served.http.delete("/v1/admin/models/liver")
 
     def records(page):
-        return [link.removeprefix("/console") for link in page.links if "/audit/" in link]
+        found = (link.removeprefix("/console") for link in page.links)
+        return [link for link in found if link.startswith("/audit/")]
 
     first = admin.submit(admin.open("/audit"), {"patient_id": "P-7", "since": "2020-01-01"})
-    older = admin.press_last(first, "/audit")
+    older = admin.follow(first, "before=")
+    back = admin.open(first.address)
 
     assert (len(records(first)), len(records(older))) == (50, 2)
-    assert not any("P-7" in address for address in [*first.links, *first.forms])
+    assert not any("P-7" in address for address in [first.address, *first.links, *first.forms])
     assert records(admin.submit(admin.open("/audit"), {"until": "2020-01-01"})) == []
     assert "female" in admin.open(records(older)[0]).text
-    exported = admin.submit(older, {"format": "jsonl"}, "/audit/export").response
-    assert [json.loads(line)["patient_id"] for line in exported.iter_lines()] == ["P-7"] * 52
+    for page, typed, patient, count in (
+        (back, {}, "P-7", 52),
+        (back, {"patient_id": "P-8"}, "P-8", 1),
+    ):
+        counted = admin.submit(page, typed | {"export": "true"})
+        lines = admin.submit(counted, {"format": "jsonl"}).response.iter_lines()
+        assert f"Export {count} record" in counted.text
+        assert [json.loads(line)["patient_id"] for line in lines] == [patient] * count
     assert ok(served.http.get("/v1/admin/actions"))[0]["action"] == "audit.export"
+    stranger = new_browser(served.new_key("admin")["key"])
+    assert records(stranger.open(first.address)) == []
+    assert "/audit/export" not in stranger.open(counted.address).forms
     [job] = ok(served.http.get("/v1/admin/jobs"))
     assert "was deleted" in admin.open(f"/jobs/{job['id']}").text
 

@@ -1,12 +1,14 @@
-"""An answer, arranged for its pictures. The case form and the audit record share it."""
+"""A recorded answer and the work-up that led to it, arranged for their pictures."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from concilium.diagnosis.answer import Answer, CaseWarning, Explanation, ReasonCode
+from concilium.services.records.audit import PredictionRecord
 from concilium.tables.schema import Feature
 
 _MOST_CONTRIBUTIONS = 10
+_MOST_FOLLOWED = 4
 _CHECKS: dict[str, set[ReasonCode]] = {
     "Rival diagnoses": {"several_plausible"},
     "Agreement": {"overruled", "divided"},
@@ -39,7 +41,33 @@ class Picture(NamedTuple):
     steps: list[Step]
 
 
+class Stage(NamedTuple):
+    """One answer of a work-up."""
+
+    answer: Answer
+    news: dict[str, Any]  # the values that differ from the stage before
+
+
+class WorkUp(NamedTuple):
+    classes: list[str]  # those worth following, the most probable now first
+    stages: list[Stage]
+
+
+def work_up(records: Sequence[PredictionRecord]) -> WorkUp:
+    """`records` are answers of one version to one case, oldest first."""
+    earlier = [{}, *(record.features for record in records)]
+    stages = [
+        Stage(now.answer, {n: value for n, value in now.features.items() if value != was.get(n)})
+        for was, now in zip(earlier, records, strict=False)
+    ]
+    shares = [record.answer["probabilities"] for record in records]
+    highest = sorted(shares[-1], key=lambda label: -max(each[label] for each in shares))
+    followed = list(dict.fromkeys([records[-1].prediction, *highest]))[:_MOST_FOLLOWED]
+    return WorkUp(sorted(followed, key=lambda label: -shares[-1][label]), stages)
+
+
 def picture(answer: Answer, given: dict[str, Any], features: Sequence[Feature]) -> Picture:
+    """`features` is empty if the version is gone."""
     review = answer["review"]
     # An answer that was recorded without codes shows its reasons alone.
     checks = _CHECKS if "codes" in review or not review["needed"] else {}

@@ -1,6 +1,6 @@
 """The console as an ASGI application, to be mounted at `ROOT`."""
 
-from importlib.resources import files
+from importlib import resources
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -11,22 +11,29 @@ from starlette.routing import Route
 from concilium.console.pages import (
     access,
     audit,
+    bindings,
     cases,
     datasets,
+    files,
     jobs,
     keys,
     models,
     monitoring,
     retraining,
     training,
+    versions,
 )
 from concilium.console.rendering import go_to
+from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.reports.document import stylesheet
 from concilium.services.container import Services
 
-_PARTS = (access, models, cases, datasets, training, monitoring, retraining, jobs, audit, keys)
-PAGES = [page for part in _PARTS for page in part.pages]
+_PARTS = (
+    *(access, keys, models, versions, cases, files, datasets),
+    *(training, monitoring, retraining, jobs, audit, bindings),
+)
+PAGES = Pages(page for part in _PARTS for page in part.pages)
 
 
 def create_console(services: Services) -> Starlette:
@@ -37,7 +44,7 @@ def create_console(services: Services) -> Starlette:
         _asset("icon.svg", "image/svg+xml"),
     ]
     console = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_page})
-    console.state.services = services
+    console.state.services, console.state.pages = services, PAGES
     return console
 
 
@@ -46,7 +53,7 @@ async def front_door(_: Request) -> Response:
 
 
 def _asset(name: str, media_type: str, before: str = "") -> Route:
-    content = before + files(__package__).joinpath("static", name).read_text("utf-8")
+    content = before + resources.files(__package__).joinpath("static", name).read_text("utf-8")
 
     async def send(_: Request) -> Response:
         return Response(content, media_type=media_type)

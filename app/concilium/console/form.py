@@ -1,19 +1,36 @@
-"""A submitted form, read as text, lists and numbers."""
+"""A submitted form, read as text, lists and numbers, with every fault that is found on the way."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, TypeVar
 
 from starlette.datastructures import FormData, UploadFile
 
-from concilium.console.typed import read_number
+from concilium.console.typed import read_number, read_percent
 from concilium.errors import InvalidInput
+from concilium.services.parsing import parse
+from concilium.services.registry.expectations import Expected
+from concilium.tables.faults import Faults
+
+Read = TypeVar("Read")
 
 
 class Form:
-    """A field about one column, class or feature is named by position, as in `use.3`, because
-    browsers rewrite quotes in a field's name."""
+    """A field that cannot be read counts as empty until `check`, which refuses all at once.
+
+    A field about one column, class or feature is named by position, as in `use.3`, because
+    browsers rewrite quotes in a field's name.
+    """
 
     def __init__(self, data: FormData | None = None) -> None:
         self._data = FormData() if data is None else data
+        self._faults = Faults()
+
+    @classmethod
+    def of(cls, fields: Iterable[tuple[str, str]]) -> "Form":
+        """As if these had been typed."""
+        return cls(FormData(list(fields)))
 
     def __bool__(self) -> bool:
         return bool(self._data)
@@ -23,7 +40,9 @@ class Form:
         return value if isinstance(value, str) else ""
 
     def text(self, name: str, default: str = "") -> str:
-        return self.raw(name).strip() if name in self._data else default
+        if name not in self._data:
+            return default
+        return self.raw(name).strip().replace("\r\n", "\n")
 
     def all(self, name: str) -> list[str]:
         return [value for value in self._data.getlist(name) if isinstance(value, str)]
@@ -32,16 +51,22 @@ class Form:
         """Those of the named fields that are not empty."""
         return {name: self.text(name) for name in names if self.text(name)}
 
-    def number(self, name: str, label: str | None = None) -> float | None:
-        return read_number(self.text(name), name, label)
+    def read(
+        self, name: str, reader: Callable[[str], Read], text: str | None = None
+    ) -> Read | None:
+        """The field, or the `text` that it will show, as `reader` takes it; or None and a fault."""
+        try:
+            return reader(self.text(name) if text is None else text)
+        except InvalidInput as error:
+            self.fault(name, error.message)
+            return None
 
-    def share(self, name: str, label: str, least: float = 0) -> float | None:
-        """Typed as a percentage. `least` keeps a 0.95 from being taken for 0.95%."""
-        percent = read_number(self.text(name).removesuffix("%"), name, label)
-        if percent is not None and not least <= percent < 100:
-            message = f"'{label}' is a percentage, from {least} to under 100."
-            raise InvalidInput(message, field=name)
-        return None if percent is None else round(percent / 100, 12)
+    def number(self, name: str) -> float | None:
+        return self.read(name, read_number)
+
+    def share(self, name: str, least: float = 0) -> float | None:
+        """Typed as a percentage."""
+        return self.read(name, partial(read_percent, least=least))
 
     def rows(self, subject: str, *fields: str) -> dict[str, dict[str, str]]:
         """The fields of a table's rows, by the name in each row's hidden `subject` field."""
@@ -55,3 +80,20 @@ class Form:
         if not isinstance(upload, UploadFile) or not upload.filename:
             raise InvalidInput("Choose a file.", field=name)
         return upload
+
+    def expected(self) -> Expected:
+        """The state of the model that the form's page showed."""
+        return parse(Expected, self.given(*Expected.model_fields))
+
+    def fault(self, name: str, message: str) -> None:
+        """Note a fault of a field, unless it has one already."""
+        if all(fault.where.get("field") != name for fault in self._faults):
+            self._faults.append(InvalidInput(message, field=name))
+
+    def noting(self) -> AbstractContextManager[None]:
+        """Note what the block refuses, and go on. Call `check` before using what it made."""
+        return self._faults.noting()
+
+    def check(self) -> None:
+        """Refuse the faults noted so far, if there are any."""
+        self._faults.refuse()

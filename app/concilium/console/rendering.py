@@ -1,14 +1,16 @@
 """Templates to responses, with the headers that every page carries."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from jinja2 import PackageLoader
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 
+from concilium.console import wording
 from concilium.console.typed import as_typed
 from concilium.reports.environment import make_environment
+from concilium.tables.columns.spelling import counted
+from concilium.tables.files.delimited import FORMATS
 
 ROOT = "/console"
 _FRAMING = "frame-ancestors 'none'; base-uri 'none'"
@@ -43,14 +45,18 @@ def _saved_as(filename: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
-def _moment(at: datetime) -> str:
-    return f"{at:%Y-%m-%d %H:%M} UTC"
-
-
-def _key_name(actor: str) -> str:
-    """An actor without its key's id."""
-    return actor.rpartition(" (")[0] or actor
-
-
 _ENVIRONMENT = make_environment(PackageLoader("concilium.console"))
-_ENVIRONMENT.filters.update(moment=_moment, key_name=_key_name, as_typed=as_typed)
+_with_code = _ENVIRONMENT.filters["with_code"]
+_ENVIRONMENT.filters.update(
+    moment=wording.moment,
+    figure=wording.figure,
+    counted=counted,
+    as_typed=as_typed,
+    advice=lambda message: _with_code(wording.in_form_words(message)),
+)
+_ENVIRONMENT.globals.update(
+    formats=FORMATS,
+    labels=wording.LABELS,
+    model_trail=wording.model_trail,
+    dataset_trail=wording.dataset_trail,
+)

@@ -1,92 +1,114 @@
-"""Models, their versions and reports, and which version is served."""
+"""Models, their cards, and which version is served.
+
+Each form that changes a model names the state that its page showed, and is refused in any other.
+"""
+
+import time
 
 from starlette.responses import Response
 
-from concilium.console.rendering import attachment, download, go_to
+from concilium.console.pages.monitoring import alarms_of
+from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
+from concilium.errors import InvalidInput
 from concilium.reports.card import CardText
 from concilium.services.jobs.submission import JobSearch
 from concilium.services.parsing import parse
+from concilium.services.registry.evidence import CardEdit
 from concilium.services.shapes import RequestBody, VersionNumber
 
 pages = Pages()
 _RECENT_JOBS = 10
+# A busy model's alarms take up to a second to work out. After this, the page fetches the rest.
+_ALARMS_WAIT_S = 0.2
+_UNCHANGED = "The served version was not changed."
 
 
 class _Promotion(RequestBody):
     version: VersionNumber
 
 
-@pages.get("/", audience="signed_in")
+@pages.get("/", needs="read_models")
 def list_models(visit: Visit) -> Response:
+    """Those that the visitor may use."""
     versions = visit.use.versions
     allowed = (model.name for model in versions.models() if visit.actor.may_use(model.name))
     models = {name: found for name in allowed if (found := versions.all(name))}
-    return visit.page("models.html", models=models)
+    watched = [name for name, found in models.items() if any(each.served for each in found)]
+    deadline = time.monotonic() + (_ALARMS_WAIT_S if visit.actor.may("read_work") else -1)
+    alarms = {name: alarms_of(visit, name) for name in watched if time.monotonic() < deadline}
+    return visit.page("models/list.html", models=models, alarms=alarms)
 
 
-@pages.get("/models/{model}", audience="signed_in")
+@pages.get("/models/{model}", needs="read_models")
 def show_model(visit: Visit, model: str) -> Response:
+    """Its versions, card and jobs."""
     search = JobSearch(model=model, limit=_RECENT_JOBS)
     return visit.page(
-        "model.html",
-        model=model,
+        "models/model.html",
+        state=visit.use.versions.state(model),
         versions=visit.use.versions.all(model),
         text=visit.use.reports.card(model),
-        jobs=visit.use.jobs.search(search) if visit.is_admin else [],
+        jobs=visit.use.jobs.search(search) if visit.may("/jobs") else [],
     )
 
 
-@pages.post("/models/{model}/promote", retry=show_model)
+@pages.post("/models/{model}/promote", needs="serve", retry=show_model, unsaved=_UNCHANGED)
 def promote(visit: Visit, model: str) -> Response:
+    """Serve the version that the form names."""
     version = parse(_Promotion, visit.form.given("version")).version
-    visit.use.versions.promote(model, version, visit.actor)
+    visit.use.versions.promote(model, version, visit.actor, visit.form.expected())
     return go_to(f"/models/{model}")
 
 
-@pages.post("/models/{model}/rollback", retry=show_model)
+@pages.post("/models/{model}/rollback", needs="serve", retry=show_model, unsaved=_UNCHANGED)
 def roll_back(visit: Visit, model: str) -> Response:
-    visit.use.versions.roll_back(model, visit.actor)
+    """Undo the latest promotion."""
+    visit.use.versions.roll_back(model, visit.actor, visit.form.expected())
     return go_to(f"/models/{model}")
 
 
-@pages.get("/models/{model}/versions/{version}", audience="signed_in")
-def show_report(visit: Visit, model: str, version: int) -> Response:
-    reports = visit.use.reports
+@pages.get("/models/{model}/retire", needs="build")
+def retire_form(visit: Visit, model: str) -> Response:
+    """What would go with the model."""
+    versions = visit.use.versions
     return visit.page(
-        "report.html",
-        version=visit.use.versions.get(model, version),
-        report=reports.report(model, version),
-        facts=reports.facts(model, version),
-        text=reports.card(model),
+        "models/retire.html", state=versions.state(model), versions=versions.all(model)
     )
 
 
-@pages.get("/models/{model}/versions/{version}/download", audience="signed_in")
-def download_report(visit: Visit, model: str, version: int) -> Response:
-    return download(visit.use.reports.document(model, version), f"{model}-v{version}-report.html")
+@pages.post("/models/{model}/retire", needs="build", retry=retire_form, unsaved=_UNCHANGED)
+def retire(visit: Visit, model: str) -> Response:
+    """It cannot be undone, so the name must be typed."""
+    if visit.form.text("name") != model:
+        raise InvalidInput(f"Type {model} to retire it.", field="name")
+    visit.use.versions.delete(model, None, visit.actor, visit.form.expected())
+    return go_to("/")
 
 
-@pages.get("/models/{model}/versions/{version}/export")
-def export_form(visit: Visit, model: str, version: int) -> Response:
-    return visit.page("export.html", version=visit.use.versions.get(model, version))
-
-
-@pages.post("/models/{model}/versions/{version}/export", retry=export_form)
-def export_version(visit: Visit, model: str, version: int) -> Response:
-    force = visit.form.text("force") == "true"
-    content = visit.use.transfer.export(model, version, force, visit.actor)
-    return attachment([content], f"{model}-{version}.json", "application/json")
-
-
-@pages.get("/models/{model}/card")
+@pages.get("/models/{model}/card", needs="build")
 def card_form(visit: Visit, model: str) -> Response:
-    return visit.page("card_form.html", model=model, text=visit.use.reports.card(model))
+    """The card as it stands, under whatever the visitor has changed in it."""
+    text = visit.use.reports.card(model)
+    return visit.page("models/card.html", model=model, text=text, edits=_edits(visit))
 
 
-@pages.post("/models/{model}/card", retry=card_form)
+@pages.post(
+    "/models/{model}/card",
+    needs="build",
+    retry=card_form,
+    unsaved="Your changes to the model card were not saved.",
+)
 def write_card(visit: Visit, model: str) -> Response:
-    written = {name: visit.form.text(name).replace("\r\n", "\n") for name in CardText.model_fields}
-    visit.use.reports.write_card(model, parse(CardText, written), visit.actor)
+    """Only the fields that were changed, so that another's work on the others is kept."""
+    edits = _edits(visit)
+    expected = {name: visit.form.text(f"was.{name}") for name in edits}
+    visit.use.reports.edit_card(model, parse(CardEdit, edits | {"expected": expected}), visit.actor)
     return go_to(f"/models/{model}")
+
+
+def _edits(visit: Visit) -> dict[str, str]:
+    form = visit.form
+    names = (name for name in CardText.model_fields if form.text(name) != form.text(f"was.{name}"))
+    return {name: form.text(name) for name in names}

@@ -6,6 +6,7 @@ from starlette.responses import Response
 from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
+from concilium.errors import ConciliumError
 from concilium.services.monitoring.monitor import DAYS
 from concilium.services.parsing import parse
 from concilium.services.shapes import RequestBody, VersionNumber
@@ -23,21 +24,43 @@ class _Watch(RequestBody):
     days: int = Field(DAYS, ge=1, le=max(_PERIODS))
 
 
-@pages.get("/models/{model}/monitoring")
+@pages.get("/models/{model}/monitoring", needs="read_work")
 def show_monitoring(visit: Visit, model: str) -> Response:
-    wanted = parse(_Watch, dict(visit.request.query_params))
+    """By default of the served version."""
+    wanted = parse(_Watch, visit.query("version", "days"))
     state = visit.use.monitor.watch(model, wanted.version, wanted.days)
     return visit.page(
-        "monitoring.html",
+        "monitoring/state.html",
         state=state,
+        model=visit.use.versions.state(model),
         version=visit.use.versions.get(model, state.version),
         versions=visit.use.versions.all(model),
         periods=sorted({*_PERIODS, wanted.days}),
     )
 
 
-@pages.post("/models/{model}/shadow", retry=show_monitoring)
+@pages.post(
+    "/models/{model}/shadow",
+    needs="build",
+    retry=show_monitoring,
+    unsaved="The shadow was not changed.",
+)
 def choose_shadow(visit: Visit, model: str) -> Response:
+    """An empty choice ends the shadow."""
     version = parse(_Shadow, visit.form.given("shadow")).shadow
-    visit.use.versions.shadow(model, version, visit.actor)
+    visit.use.versions.shadow(model, version, visit.actor, visit.form.expected())
     return go_to(f"/models/{model}/monitoring#in-shadow")
+
+
+@pages.get("/models/{model}/alarms", needs="read_work", active=False)
+def show_alarms(visit: Visit, model: str) -> Response:
+    """For the list of models to fetch, where it did not wait for them."""
+    return visit.page("monitoring/alarm_badge.html", name=model, found=alarms_of(visit, model))
+
+
+def alarms_of(visit: Visit, model: str) -> list[str]:
+    """Of the served version. One that cannot be watched is an alarm too."""
+    try:
+        return visit.use.monitor.alarms(model)
+    except ConciliumError as error:
+        return [error.message]

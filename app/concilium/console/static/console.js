@@ -12,8 +12,29 @@ function showChosenParts() {
   }
 }
 
-// The file stays in its input while the server's review of it replaces the rest of the form.
-async function review(form, submitter) {
+// On a phone a table's rows are drawn as cards, whose cells each need their column's heading.
+function labelCells() {
+  for (const table of document.querySelectorAll(".list, .editor")) {
+    const headings = [...table.tHead.rows[0].cells];
+    for (const cell of table.querySelectorAll("td:not([colspan])")) {
+      const heading = headings[cell.cellIndex];
+      if (!heading.querySelector(".unseen")) cell.dataset.label = heading.textContent;
+    }
+    table.classList.add("cards");
+  }
+}
+
+function prepare() {
+  showChosenParts();
+  labelCells();
+  for (const fault of document.querySelectorAll("[aria-invalid], .wrong")) {
+    for (let at = fault; (at = at.parentElement.closest("details")); ) at.open = true;
+  }
+  one("#problem")?.focus();
+}
+
+// The file stays in its input while the server's reply replaces the rest of the form.
+async function sendFile(form, submitter) {
   const file = form.elements.file.files[0];
   const say = (text) => (one("#upload-status").textContent = text);
   if (!file || form.ariaBusy) return;
@@ -28,6 +49,11 @@ async function review(form, submitter) {
     if (response.redirected) return location.assign(response.url);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const part = page.querySelector("#review");
+    if (response.ok && !part) {
+      one("main").replaceWith(page.querySelector("main"));
+      one("main").focus();
+      return prepare();
+    }
     if (part) one("#review").replaceWith(part);
     say(part ? "" : page.querySelector("main p")?.textContent ?? "The server could not read it.");
   } catch {
@@ -35,8 +61,16 @@ async function review(form, submitter) {
   }
   form.ariaBusy = null;
   form.elements.file.disabled = one("#review").inert = false;
-  const next = submitter ? one("#findings") : document.getElementById(focused);
-  (one("#problem") ?? next)?.focus();
+  (submitter ? one("#findings") : document.getElementById(focused))?.focus();
+  prepare();
+}
+
+// One at a time, since each may keep the server busy for a second.
+async function fetchSlowParts() {
+  for (const part of document.querySelectorAll("[data-fetch]")) {
+    const response = await fetch(part.dataset.fetch);
+    if (response.ok && !response.redirected) part.outerHTML = await response.text();
+  }
 }
 
 async function follow(job) {
@@ -60,7 +94,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.id === "upload") {
     event.preventDefault();
-    review(form, event.submitter);
+    sendFile(form, event.submitter);
   } else if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) {
     event.preventDefault();
   } else if (!("download" in form.dataset)) {
@@ -70,12 +104,14 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   showChosenParts();
-  if (target.matches("[data-review]")) review(target.form);
+  if (target.matches("[data-review]")) sendFile(target.form);
 });
 
 let noted = Date.now();
 document.addEventListener("input", ({ target }) => {
-  if (target.matches("#review :not(#name)") && one("#register")) {
+  const filler = one(`[data-marks="${CSS.escape(target.id)}"]`);
+  if (filler) filler.checked = false;
+  if (target.matches("#review :not(#name, #different)") && one("#register")) {
     one("#register").disabled = true;
     one("#stale").hidden = false;
   }
@@ -86,8 +122,11 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("click", ({ target }) => {
-  const field = target.matches("[data-find-fault]") && one("[aria-invalid]");
-  if (field) field.focus();
+  if (target.matches("[data-print]")) print();
+  if (target.matches("[data-full-keyboard]")) {
+    for (const field of document.querySelectorAll("[inputmode]")) field.inputMode = "text";
+    target.replaceWith("The keyboard now has them.");
+  }
 });
 
 addEventListener("pageshow", () => {
@@ -95,8 +134,8 @@ addEventListener("pageshow", () => {
   showChosenParts();
 });
 
-showChosenParts();
-one("#problem")?.focus();
+prepare();
 if (one("[data-follow]")) follow(one("[data-follow]"));
-// Reloading must not post the form again: that would record a second answer, or make a second key.
-if ("posted" in document.body.dataset) history.replaceState(null, "", location.href);
+// A reload must neither post the form again nor tell again of work that an ended session lost.
+history.replaceState(null, "", document.body.dataset.home + location.hash);
+await fetchSlowParts();

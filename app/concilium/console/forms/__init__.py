@@ -1,0 +1,1 @@
+"""Forms, read as what the services take."""
