@@ -140,7 +140,7 @@ def test_no_answer_is_given_unless_its_record_is_committed(served, services):
         run(
             "CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql "
             "AS 'BEGIN RAISE disk_full; END'",
-            "CREATE TRIGGER fault BEFORE INSERT ON predictions EXECUTE FUNCTION fault()",
+            "CREATE TRIGGER fault BEFORE INSERT ON predictions_000000001 EXECUTE FUNCTION fault()",
         )
     batch = served.http.post(f"{PREDICT}/batch", json={"cases": [{"features": CASE}]})
     for response in (served.predict(), served.predict(explain=True), batch):

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from concilium.storage.database import WAIT_SECONDS, Database, outage_as_unavailable
-from concilium.storage.rows.records import PredictionRow
+from concilium.storage.rows.records import INTAKE, PredictionRow
 
 Record = dict[str, object]
 """A `PredictionRow`'s columns. Records that are written together list them in the same order."""
@@ -28,12 +28,13 @@ class AuditWriter:
         if self._database.is_sqlite:
             # In one statement, since each gives up the interpreter's lock and waits to regain it.
             values = tuple(chain.from_iterable(map(dict.values, records)))
+            statement = _insert(PredictionRow.__tablename__, columns, "?", len(records))
             with outage_as_unavailable(sqlite3.OperationalError, TimeoutError):
-                self._execute_on_sqlite(_insert(columns, "?", len(records)), values)
+                self._execute_on_sqlite(statement, values)
         else:
             each = [tuple(record.values()) for record in records]
             with self._database.autocommitting() as connection:
-                connection.exec_driver_sql(_insert(columns, "%s", 1), each)
+                connection.exec_driver_sql(_insert(INTAKE, columns, "%s", 1), each)
 
     def _execute_on_sqlite(self, statement: str, values: tuple[object, ...]) -> None:
         """One connection is kept, and commits each statement by itself."""
@@ -60,8 +61,6 @@ class AuditWriter:
 
 
 @cache
-def _insert(columns: tuple[str, ...], mark: str, n_records: int) -> str:
+def _insert(table: str, columns: tuple[str, ...], mark: str, n_records: int) -> str:
     rows = [f"({', '.join([mark] * len(columns))})"] * n_records
-    return (
-        f"INSERT INTO {PredictionRow.__tablename__} ({', '.join(columns)}) VALUES {', '.join(rows)}"
-    )
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join(rows)}"

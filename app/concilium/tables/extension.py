@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from concilium.arrays import Bools, Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.tables.cases import CaseEncoder, usual_range
+from concilium.tables.cases import CaseEncoder, usual_range, with_scales
 from concilium.tables.context import code_context
 from concilium.tables.dataset import Dataset
 from concilium.tables.identity import NOBODY, patient_ids
@@ -27,23 +28,65 @@ class Labelled(NamedTuple):
     patient: str | None
 
 
-def as_rows(schema: Schema, cases: Sequence[Labelled]) -> tuple[Ints, Dataset]:
-    """Which of the cases the schema's columns and classes can hold, and those as a dataset."""
-    encoder, rows = CaseEncoder(schema.features, schema.unused), {}
+class Extensible(NamedTuple):
+    """A dataset whose last rows are the cases with these keys."""
+
+    dataset: Dataset
+    keys: list[str]
+
+    def without(self, keys: set[str], places: Sequence[int] = ()) -> "Extensible":
+        """Less the cases with those keys, and the rows at those places."""
+        keep = np.array([True] * self.registered + [key not in keys for key in self.keys], bool)
+        keep[list(places)] = False
+        kept = [
+            key for key, is_kept in zip(self.keys, keep[self.registered :], strict=True) if is_kept
+        ]
+        return Extensible(self.dataset.take(keep), kept)
+
+    @property
+    def registered(self) -> int:
+        """How many rows came from the file."""
+        return len(self.dataset.y) - len(self.keys)
+
+    def by_key(self) -> dict[str, object]:
+        """For each case, something that changes if its row does."""
+        last = self.dataset.take(np.arange(self.registered, len(self.dataset.y)))
+        columns = (last.row_keys, last.y, patient_ids(last), map(bytes, last.context))
+        return dict(zip(self.keys, zip(*columns, strict=True), strict=True))
+
+
+class Codable(NamedTuple):
+    places: Ints  # Of the cases that the schema's columns and classes can hold.
+    dataset: Dataset
+    bounded: int  # How many of them had a value such as ">700".
+
+
+def as_rows(schema: Schema, cases: Sequence[Labelled]) -> Codable:
+    """A table has no cell for a bound. It is missing, unless its column reads it as its limit."""
+    encoder, rows, bounded = CaseEncoder(schema.features, schema.unused), {}, 0
     for place, case in enumerate(cases):
         if case.label in schema.classes:
             with suppress(InvalidInput):
-                rows[place] = encoder.encode(case.values).row
+                coded = encoder.encode(case.values)
+                rows[place], bounded = coded.row, bounded + bool(coded.bounds)
+                for column, _ in coded.bounds or ():
+                    coded.row[column] = np.nan
     fitting = [cases[place] for place in rows]
     grown, context = code_context(schema, [case.values for case in fitting])
     dataset = Dataset(
         grown,
         np.array(list(rows.values())).reshape(len(rows), len(schema.features)),
         np.array([schema.classes.index(case.label) for case in fitting], dtype=np.int64),
-        np.array([case.patient or NOBODY for case in fitting], dtype=object),
+        _named([case.patient or NOBODY for case in fitting]),
         context=context,
     )
-    return np.array(list(rows), dtype=np.int64), dataset
+    return Codable(np.array(list(rows), dtype=np.int64), dataset, bounded)
+
+
+def measured(dataset: Dataset) -> Schema:
+    """The schema, with the ranges that a model trained on just these rows would go by."""
+    schema = redescribed(dataset).schema
+    return schema.model_copy(update={"features": with_scales(schema.features, dataset.X)})
 
 
 def strays(features: Sequence[Feature], X: Floats) -> Bools:
@@ -77,15 +120,13 @@ def already_held(dataset: Dataset, added: Dataset) -> Bools:
 
 def extend(dataset: Dataset, added: Dataset) -> Dataset:
     """`added` comes from `as_rows` for this dataset's schema."""
-    patients = np.concatenate([patient_ids(dataset), patient_ids(added)])
-    joined = Dataset(
+    return Dataset(
         added.schema,
         np.vstack([dataset.X, added.X]),
         np.concatenate([dataset.y, added.y]),
-        patients if any(patients) else None,
+        _named([*patient_ids(dataset), *patient_ids(added)]),
         context=np.vstack([dataset.context, added.context]),
     )
-    return redescribed(joined)
 
 
 def redescribed(dataset: Dataset) -> Dataset:
@@ -98,9 +139,13 @@ def redescribed(dataset: Dataset) -> Dataset:
     return replace(dataset, schema=schema.model_copy(update=columns))
 
 
+def _named(patients: list[str]) -> NDArray[Any] | None:
+    return np.array(patients, dtype=object) if any(patients) else None
+
+
 def _redescribed(feature: Feature, column: Floats) -> Feature:
     known = column[~np.isnan(column)]
-    facts: dict[str, float] = {"missing": len(column) - len(known)}
+    facts: dict[str, object] = {"missing": len(column) - len(known), "usual": None, "binary": None}
     if feature.type == "number" and len(known):
         facts |= {"min": float(known.min()), "max": float(known.max())}
     return feature.model_copy(update=facts)

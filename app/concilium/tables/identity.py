@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from concilium.arrays import Bools, Ints
 from concilium.errors import InvalidInput
-from concilium.tables.columns.cells import MISSING
 from concilium.tables.columns.spelling import tidy
 from concilium.tables.schema import Schema
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from concilium.tables.dataset import Dataset
 
 NOBODY = ""
@@ -74,6 +74,11 @@ def patient_of_case(
 
 def patient_in(cell: object, pattern: str | None) -> str | None:
     """The id in a value of the patient column: `NOBODY` if it is missing, None if it is no id."""
+    # Imported here, so that a model can be loaded and asked without the reader of tables.
+    import polars as pl
+
+    from concilium.tables.columns.cells import MISSING
+
     if isinstance(cell, bool) or not isinstance(cell, str | int | float):
         return None
     text = normal_id(str(cell))

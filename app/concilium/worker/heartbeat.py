@@ -43,6 +43,7 @@ class Heartbeat:
             log.warning("taking over from silent workers", workers=silent)
             self._services.queue.recover(silent)
             self._services.workers.forget(silent)
+        self._services.erasure.wiper.tend()
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + SWEEP_EVERY_SECONDS
             # On a thread of its own: a long purge must not make this worker look dead.

@@ -53,7 +53,7 @@ class Performance(BaseModel):
         )
 
 
-class Group(BaseModel):
+class ContextGroup(BaseModel):
     """The cases with one value in a context column, such as one site's."""
 
     column: str
@@ -94,7 +94,9 @@ class Monitoring(BaseModel):
     predictions: Drift | None
     performance: Performance | None
     harm: Harm
-    groups: list[Group] = Field(description="By site, and by each other category of context.")
+    groups: list[ContextGroup] = Field(
+        description="By site, and by each other category of context."
+    )
     confirmed_in_training: int = Field(
         description="Cases left out of the live figures: the version learned from them, or from "
         "their patients."
@@ -108,7 +110,7 @@ def alarms(
     performance: Performance | None,
     expected: Metrics,
     harm: Harm,
-    groups: list[Group],
+    groups: list[ContextGroup],
 ) -> list[str]:
     """Each in a sentence. `expected` is from the version's report."""
     found = []

@@ -41,12 +41,8 @@ def score_file(
     )
     results = predictions.answer_each(loaded, caller, requests)
     blank = dict.fromkeys(_columns(loaded))
-    rows = [blank | _row(case, result) for case, result in zip(cases, results, strict=True)]
+    rows = [blank | _row(case, result, cases) for case, result in zip(cases, results, strict=True)]
     return AnsweredFile(rows, _warnings(cases))
-
-
-def answer_file(*arguments: Any) -> list[dict[str, Any]]:
-    return score_file(*arguments).rows
 
 
 def _check_room(loaded: LoadedVersion, cases: CaseFile, room: int) -> None:
@@ -81,10 +77,10 @@ def _columns(loaded: LoadedVersion) -> list[str]:
     ]
 
 
-def _row(case: CaseRow, result: Answered | InvalidInput) -> dict[str, Any]:
+def _row(case: CaseRow, result: Answered | InvalidInput, file: CaseFile) -> dict[str, Any]:
     row = {"row": case.row, "case_id": case.case_id, "patient_id": case.patient_id}
     if isinstance(result, InvalidInput):
-        return row | {"error": result.message}
+        return row | {"error": file.problems.get(case.row) or result.message}
     answer = result.summary
     plain = ("prediction", "risk", "flag", "agreement", "version", "id")
     return {

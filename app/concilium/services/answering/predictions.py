@@ -40,6 +40,7 @@ class CaseRequest(RequestBody):
     case_id: Label | None = Field(None, description="Your own reference.", examples=["order-1"])
     patient_id: Label | None = Field(None, description="Kept in the audit record only.")
     explain: StrictBool = Field(False, description="Add each feature's contribution.")
+    suggest: StrictBool = Field(False, description="Add the tests worth ordering, of those null.")
 
 
 Asking = tuple[LoadedVersion, Actor, object]
@@ -54,6 +55,11 @@ class Question(NamedTuple):
     patient: str | None
     user: str | None = None
     """Whom a record system asks for, as it states it."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Slow enough to hold up the cases that would share its batch."""
+        return self.request.explain or self.request.suggest
 
 
 class Answered(NamedTuple):
@@ -75,7 +81,7 @@ def answer_json(without_members: bytes, members: bytes) -> bytes:
 def ask(loaded: LoadedVersion, caller: Actor, request: object) -> Question:
     """Check one request, given as JSON bytes or as a dictionary."""
     parsed = parse(CaseRequest, request)
-    case = loaded.model.encoder.encode(parsed.features)
+    case = loaded.model.encoder.encode(parsed.features, may_be_empty=parsed.suggest)
     patient = patient_of_case(loaded.model.schema, parsed.patient_id, parsed.features)
     return Question(loaded, caller, parsed, case, patient)
 
@@ -130,11 +136,14 @@ def _score(loaded: LoadedVersion, questions: list[Question]) -> Iterable[Answere
             **answer.summary,  # type: ignore[typeddict-item]
         }
         if loaded.provenance:
-            summary["provenance"] = list(loaded.provenance)  # type: ignore[arg-type]
+            summary["provenance"] = list(loaded.provenance)
         if question.request.case_id is not None:
             summary["case_id"] = question.request.case_id
-        if question.request.explain:
+        if question.is_slow:
             stop_if_abandoned()
+        if question.request.suggest:
+            summary.update(model.suggest(question.case))  # type: ignore[typeddict-item]
+        if question.request.explain:
             summary["explanation"] = model.explain(question.case)
         yield Answered(summary, msgspec.json.encode(summary), answer.votes, model.members)
 

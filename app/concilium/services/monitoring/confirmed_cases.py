@@ -1,7 +1,6 @@
 """Confirmed cases as the next version of a model's dataset, or as a dataset of their own."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -11,19 +10,19 @@ from sqlalchemy.orm import Session
 
 from concilium.errors import Conflict, InvalidInput
 from concilium.services.access.actors import Actor
-from concilium.services.lookups import find_dataset, find_version, training_set
+from concilium.services.lookups import find_version, training_set
 from concilium.services.monitoring.recorded_cases import ConfirmedCase, confirmed_cases, values_of
 from concilium.services.records.actions import record_action
+from concilium.services.records.successors import Successor
 from concilium.services.registry.datasets import DatasetDetail, Datasets
 from concilium.services.shapes import RequestBody
 from concilium.storage.database import Database
 from concilium.storage.rows.records import ActionRow
 from concilium.tables import extension
-from concilium.tables.checks.review import FileReading, Review
+from concilium.tables.checks.review import ColumnReview, FileReading, Review
 from concilium.tables.columns.spelling import counted, listing
-from concilium.tables.dataset import Dataset
-from concilium.tables.identity import patient_ids
-from concilium.tables.registration import Prepared
+from concilium.tables.extension import Extensible
+from concilium.tables.registration import Prepared, review_again
 from concilium.tables.schema import Notice, Schema
 
 _EXTEND = "dataset.extend"
@@ -64,35 +63,10 @@ class Extended(Changes, DatasetDetail):
     pass
 
 
-class _Rows(NamedTuple):
-    """A dataset whose last rows are the cases with these keys."""
-
-    dataset: Dataset
-    keys: list[str]
-
-    def without(self, keys: set[str], places: Sequence[int] = ()) -> "_Rows":
-        keep = np.array([True] * self.registered + [key not in keys for key in self.keys], bool)
-        keep[list(places)] = False
-        kept = [
-            key for key, is_kept in zip(self.keys, keep[self.registered :], strict=True) if is_kept
-        ]
-        return _Rows(self.dataset.take(keep), kept)
-
-    @property
-    def registered(self) -> int:
-        return len(self.dataset.y) - len(self.keys)
-
-    def by_key(self) -> dict[str, object]:
-        last = self.dataset.take(np.arange(self.registered, len(self.dataset.y)))
-        columns = (last.row_keys, last.y, patient_ids(last), map(bytes, last.context))
-        return dict(zip(self.keys, zip(*columns, strict=True), strict=True))
-
-
 class _Plan(NamedTuple):
     waiting: Waiting
-    rows: _Rows
-    review: Review
-    builds_on: int
+    rows: Extensible
+    successor: Successor
 
 
 class ConfirmedCases:
@@ -108,14 +82,13 @@ class ConfirmedCases:
         self, model: str, actor: Actor, without: list[str] | None = None
     ) -> Extended:
         """A case that an earlier call added is replaced, so it stands once, as now confirmed."""
-        waiting, rows, review, builds_on = self._plan(model, without)
+        waiting, rows, successor = self._plan(model, without)
         name = waiting.dataset
         left_out = [each.caller for each in waiting.callers if each.left_out]
         if not (waiting.added or waiting.corrected or waiting.removed):
             reasons = " ".join(notice.message for notice in waiting.warnings[1:])
             raise Conflict(f"No confirmed case is new to '{name}'. {reasons}".strip())
-        prepared = _prepared(rows.dataset, review, waiting.warnings)
-        stored = self._datasets.store(name, prepared, actor, rows.keys, builds_on)
+        stored = successor.store(rows, actor, waiting.warnings)
         with self._database.writing() as session:
             details = {"dataset": name, "version": stored.version, "without": left_out}
             record_action(session, actor, _EXTEND, model, **details)
@@ -132,39 +105,45 @@ class ConfirmedCases:
         if not rows.keys:
             reasons = " ".join(notice.message for notice in notices + more)
             raise Conflict(f"'{model}' has no confirmed case to learn from. {reasons}".strip())
-        dataset = extension.extend(rows.dataset.take(np.arange(0)), rows.dataset)
-        review = Review(warnings=[], read=FileReading(format="csv"), columns=[])
-        return _prepared(dataset, review, [_last(len(rows.keys)), *notices, *more]), rows.keys
+        dataset = extension.redescribed(rows.dataset)
+        warnings = [_last(len(rows.keys)), *notices, *more]
+        columns = [
+            ColumnReview(name=each.name, role=role, type=each.type, missing=0, distinct=0)
+            for role, features in (("feature", schema.features), ("context", schema.context))
+            for each in features
+        ]
+        review = Review(warnings=warnings, read=FileReading(format="records"), columns=columns)
+        return Prepared(dataset, review_again(dataset, review)), rows.keys
 
     def _plan(self, model: str, without: list[str] | None) -> _Plan:
         with self._database.reading() as session:
             served = find_version(session, model)
-            newest = find_dataset(session, training_set(served).name)
-            review, keys = Review.model_validate(newest.review), newest.confirmed_cases
-            unasked = served.schema["unused"]
+            name, unasked = training_set(served).name, served.schema["unused"]
+        successor = Successor(self._database, self._datasets, name)
+        with self._database.reading() as session:
             cases = confirmed_cases(session, model)
             left_out = _last_left_out(session, model) if without is None else _named(without, cases)
-        before = _Rows(self._datasets.load(newest.name, newest.version), keys)
-        kept = before.without({key for case in cases for key in case.keys})
+        before = successor.before
+        kept = successor.unerased.without({key for case in cases for key in case.keys})
         # By the range of the registered rows, which confirmed cases must not stretch bit by bit.
-        registered = extension.redescribed(before.without(set(keys)).dataset)
+        schema = extension.measured(kept.without(set(kept.keys)).dataset)
         chosen, callers, notices = _chosen(cases, left_out)
-        fitting, more = _fitting(registered.schema, chosen, unasked)
+        fitting, more = _fitting(schema, chosen, unasked)
         held = extension.already_held(kept.dataset, fitting.dataset)
         new = fitting.without(set(), np.flatnonzero(held).tolist())
-        after = _Rows(extension.extend(kept.dataset, new.dataset), kept.keys + new.keys)
+        after = Extensible(extension.extend(kept.dataset, new.dataset), kept.keys + new.keys)
         more += _left_out("twice", int(held.sum()), "the table has those rows already")
         old, now = before.by_key(), after.by_key()
         added = len(now.keys() - old.keys())
         waiting = Waiting(
-            dataset=newest.name,
+            dataset=name,
             added=added,
             corrected=sum(now[key] != old[key] for key in now.keys() & old.keys()),
             removed=len(before.dataset.y) + added - len(after.dataset.y),
             callers=callers,
             warnings=[_last(len(after.keys)), *notices, *more],
         )
-        return _Plan(waiting, after, review, newest.version)
+        return _Plan(waiting, after, successor)
 
 
 def _suppliers(case: ConfirmedCase) -> tuple[str, str]:
@@ -206,7 +185,7 @@ def _chosen(
 
 def _fitting(
     schema: Schema, cases: list[ConfirmedCase], unasked: list[str]
-) -> tuple[_Rows, list[Notice]]:
+) -> tuple[Extensible, list[Notice]]:
     """`unasked` names columns that the model does without, and so its cases may lack."""
     gaps = {feature.name: None for feature in schema.features if feature.name in unasked}
     labelled = [
@@ -217,7 +196,7 @@ def _fitting(
         )
         for each in cases
     ]
-    places, dataset = extension.as_rows(schema, labelled)
+    places, dataset, bounded = extension.as_rows(schema, labelled)
     strays = extension.strays(schema.features, dataset.X)
     far = np.flatnonzero(strays.any(axis=1)).tolist()
     names = [schema.features[at].name for at in np.flatnonzero(strays.any(axis=0))]
@@ -229,7 +208,13 @@ def _fitting(
             f"they are outside the table's range in {listing(names)}. Check the unit",
         ),
     ]
-    return _Rows(dataset, [cases[at].key for at in places]).without(set(), far), notices
+    if bounded:
+        message = (
+            f"In {counted(bounded, 'confirmed case')}, a value that was only known to lie beyond a "
+            "limit is missing. Register its column with `censored: limit` to keep the limit."
+        )
+        notices.append(Notice(code="confirmed_bounded", message=message))
+    return Extensible(dataset, [cases[at].key for at in places]).without(set(), far), notices
 
 
 def _last(count: int) -> Notice:
@@ -241,8 +226,3 @@ def _last(count: int) -> Notice:
 def _left_out(code: str, count: int, reason: str) -> list[Notice]:
     message = f"Left out {counted(count, 'confirmed case')}: {reason}."
     return [Notice(code=f"confirmed_{code}", message=message)] if count else []
-
-
-def _prepared(dataset: Dataset, review: Review, notices: list[Notice]) -> Prepared:
-    others = [each for each in review.warnings if not each.code.startswith("confirmed")]
-    return Prepared(dataset, review.model_copy(update={"warnings": notices + others}))

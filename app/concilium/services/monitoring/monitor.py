@@ -14,7 +14,7 @@ from concilium.evaluation.monitoring import harm
 from concilium.evaluation.monitoring.drift import DriftReference
 from concilium.evaluation.monitoring.state import (
     ClassVolume,
-    Group,
+    ContextGroup,
     Harm,
     Monitoring,
     Performance,
@@ -25,7 +25,7 @@ from concilium.evaluation.results import Comparison, Report
 from concilium.services.lookups import datasets_seen, find_model, find_version
 from concilium.services.monitoring.recorded_cases import (
     ConfirmedCase,
-    Record,
+    Watched,
     coded_for,
     given_answers,
     values_of,
@@ -47,7 +47,7 @@ MOST_GROUPS = 30  # Of one context column.
 class _Confirmed(NamedTuple):
     """Confirmed cases, newest first, each with the answer that counts."""
 
-    records: list[Record]
+    records: list[Watched]
     cases: list[ConfirmedCase]
 
     def take(self, places: Sequence[int]) -> Self:
@@ -66,7 +66,7 @@ class _Confirmed(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, database: Database, artifacts: Artifacts, datasets: Datasets, *_: object):
+    def __init__(self, database: Database, artifacts: Artifacts, datasets: Datasets) -> None:
         self._database = database
         self._artifacts = artifacts
         self._datasets = datasets
@@ -151,7 +151,7 @@ class Monitor:
         return accepted.take(np.flatnonzero(~seen).tolist())
 
     def _shadow(
-        self, served: LoadedVersion, version: int | None, recent: list[Record], unseen: _Confirmed
+        self, served: LoadedVersion, version: int | None, recent: list[Watched], unseen: _Confirmed
     ) -> Shadow | None:
         """Scoring is exact and repeatable, so replaying the cases is as good as answering live."""
         if version is None or version == served.version:
@@ -178,7 +178,7 @@ def _seen(rows: Dataset, learned: Dataset, taken_in: Bools) -> Bools:
     return identity.seen(rows, aligned, taken_in).either
 
 
-def _by_class(schema: Schema, predicted: Counter[str], records: list[Record]) -> list[ClassVolume]:
+def _by_class(schema: Schema, predicted: Counter[str], records: list[Watched]) -> list[ClassVolume]:
     given = given_answers(schema, records).probabilities.argmax(axis=1)
     confirmed = np.bincount(given, minlength=len(schema.classes)).tolist()
     return [
@@ -194,11 +194,11 @@ def _by_class(schema: Schema, predicted: Counter[str], records: list[Record]) ->
 
 def _groups(
     schema: Schema,
-    recent: list[Record],
-    confirmed: list[Record],
+    recent: list[Watched],
+    confirmed: list[Watched],
     checked: harm.Checked,
     trained_on: int,
-) -> Iterator[Group]:
+) -> Iterator[ContextGroup]:
     if not schema.context:
         return
     grown, context = code_context(schema, [values_of(each.features) for each in recent + confirmed])
@@ -208,7 +208,7 @@ def _groups(
         commonest = Counter(column[~np.isnan(column)].astype(int).tolist()).most_common(MOST_GROUPS)
         for code, _ in commonest:
             theirs = checked.take(np.flatnonzero(column[len(recent) :] == code))
-            yield Group(
+            yield ContextGroup(
                 column=feature.name,
                 name=feature.categories[code],
                 recent_cases=int((column[: len(recent)] == code).sum()),
@@ -216,10 +216,10 @@ def _groups(
             )
 
 
-def _replay(model: Model, records: list[Record]) -> tuple[list[int], Floats]:
+def _replay(model: Model, records: list[Watched]) -> tuple[list[int], Floats]:
     """Which of the records the model accepts, and its probabilities for those."""
     coded = coded_for(model, records)
-    return coded.places.tolist(), model.predict_proba(coded.X)
+    return coded.places.tolist(), model.predict_proba(coded.cases or coded.X)
 
 
 def _compared(

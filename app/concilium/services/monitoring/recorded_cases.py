@@ -49,7 +49,7 @@ def confirmed_cases(session: Session, model: str, since: str = "") -> list[Confi
     return list(found.values())
 
 
-class Record(NamedTuple):
+class Watched(NamedTuple):
     """What monitoring reads of an answer."""
 
     id: str
@@ -63,11 +63,11 @@ class CodedRecords(NamedTuple):
     X: Floats
 
 
-def coded_for(model: Model, records: Sequence[Record]) -> CodedRecords:
+def coded_for(model: Model, records: Sequence[Watched]) -> CodedRecords:
     cases = {}
     for place, record in enumerate(records):
         with suppress(InvalidInput):
-            cases[place] = model.encoder.encode(values_of(record.features))
+            cases[place] = model.encoder.encode(values_of(record.features), may_be_empty=True)
     X = np.array([case.row for case in cases.values()])
     places = np.array(list(cases), dtype=np.int64)
     return CodedRecords(places, list(cases.values()), X.reshape(-1, len(model.schema.features)))
@@ -83,7 +83,7 @@ class _Given(msgspec.Struct):
     flag: bool = False
 
 
-def given_answers(schema: Schema, records: Sequence[Record]) -> Answers:
+def given_answers(schema: Schema, records: Sequence[Watched]) -> Answers:
     given = [msgspec.json.decode(record.answer, type=_Given) for record in records]
     shape = (len(records), len(schema.classes))
     sets = [[name in each.prediction_set for name in schema.classes] for each in given]

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from concilium.evaluation.monitoring.drift import WINDOWS
 from concilium.evaluation.monitoring.state import Day
-from concilium.services.monitoring.recorded_cases import ConfirmedCase, Record, confirmed_cases
+from concilium.services.monitoring.recorded_cases import ConfirmedCase, Watched, confirmed_cases
 from concilium.services.records.cases import first_id, rows_with
 from concilium.storage.rows.base import first_id_at, now
 from concilium.storage.rows.records import PredictionRow
@@ -41,13 +41,13 @@ class Usage:
             )
         return days, predicted
 
-    def recent(self) -> list[Record]:
+    def recent(self) -> list[Watched]:
         """The latest of each patient, newest first. One who is asked about all day is no trend."""
         query = _RECORD.add_columns(*_ASKED).where(*self._version, PredictionRow.id >= self._first)
         rows = self._session.execute(query.order_by(PredictionRow.id.desc()).limit(MOST_RECENT))
         records, under = {}, defaultdict(list)
         for id_, features, answer, *asked in rows:
-            records[id_] = Record(id_, features, answer)
+            records[id_] = Watched(id_, features, answer)
             each = Asked._make([id_, *asked, features])
             under[each.case_id or id_].append(each)
         latest = {}
@@ -56,7 +56,7 @@ class Usage:
             latest[case.patient or first_id(case)] = case.answers[-1].id
         return [records[id_] for id_ in sorted(latest.values(), reverse=True)]
 
-    def confirmed(self) -> list[tuple[Record, ConfirmedCase]]:
+    def confirmed(self) -> list[tuple[Watched, ConfirmedCase]]:
         """This version's latest answer to each confirmed case, newest first."""
         latest = {}
         for each in confirmed_cases(self._session, self._model, self._first):
@@ -64,7 +64,7 @@ class Usage:
             if each.diagnosis is not None and ours and ours[-1] >= self._first:
                 latest[ours[-1]] = each
         rows = sorted(rows_with(self._session, _RECORD, PredictionRow.id, latest), reverse=True)
-        return [(Record._make(row), latest[row.id]) for row in rows]
+        return [(Watched._make(row), latest[row.id]) for row in rows]
 
     def _count(self, start: datetime) -> tuple[Counter[str], int]:
         """That day's answers by predicted class, and how many of them needed review."""

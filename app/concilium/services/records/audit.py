@@ -18,7 +18,7 @@ from concilium.services.access.actors import Actor
 from concilium.services.answering.predictions import answer_json
 from concilium.services.monitoring.outcomes import MOST_IN_A_REPLY, Outcome
 from concilium.services.records.actions import record_action
-from concilium.services.records.cases import Cases, SoughtId, first_id, outcomes_of
+from concilium.services.records.cases import Cases, SoughtId, first_id, outcomes_of, rows_with
 from concilium.services.shapes import Label, Name, Paging, RequestBody, VersionNumber, View
 from concilium.storage.database import Database
 from concilium.storage.rows.base import first_id_at
@@ -61,13 +61,11 @@ class PredictionFilter(RequestBody):
 
     def query(self, session: Session) -> sa.Select[PredictionRow]:
         """A patient's records are those of their cases, which are what an erasure deletes."""
-        plain = {"model", "version", "case_id", "prediction", "needs_review"}
+        plain = {"model", "version", "prediction", "needs_review"}
         query = sa.select(PredictionRow).filter_by(
             **self.model_dump(include=plain, exclude_none=True)
         )
-        if self.patient_id:
-            cases = Cases(session).of_patients([self.patient_id])
-            ids = [answer.id for case in cases for answer in case.answers]
+        if (ids := self._ids(session)) is not None:
             # Written out, since there may be more of them than a statement may have parameters.
             query = query.where(
                 PredictionRow.id.in_(sa.bindparam("ids", ids, literal_execute=True))
@@ -77,6 +75,18 @@ class PredictionFilter(RequestBody):
         if self.until:
             query = query.where(PredictionRow.id < first_id_at(self.until))
         return query
+
+    def _ids(self, session: Session) -> list[str] | None:
+        if self.patient_id:
+            cases = Cases(session).of_patients([self.patient_id])
+            answers = [answer for case in cases for answer in case.answers]
+            return [answer.id for answer in answers if self.case_id in (None, answer.case_id)]
+        if self.case_id:
+            query = sa.select(PredictionRow.id)
+            return [
+                row.id for row in rows_with(session, query, PredictionRow.case_id, [self.case_id])
+            ]
+        return None
 
     def kinds(self) -> list[str]:
         """Which filters are set. Their values stay out of the record of actions."""

@@ -11,6 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from concilium.services.shapes import Label
 from concilium.storage.rows.records import OutcomeRow, PredictionRow
 from concilium.storage.rows.registry import ModelRow
+from concilium.storage.wiping.postgresql import prefer_indexes
 from concilium.tables import identity
 from concilium.tables.identity import Asked, OneCase
 
@@ -36,7 +37,8 @@ def rows_with(
     values: Iterable[str],
 ) -> Iterator[Any]:
     """The query's rows that have any of the values, however many, in an indexed column."""
-    wanted = sorted(set(values))
+    if wanted := sorted(set(values)):
+        prefer_indexes(session)
     for start in range(0, len(wanted), VALUES_A_QUERY):
         yield from session.execute(query.where(column.in_(wanted[start : start + VALUES_A_QUERY])))
 

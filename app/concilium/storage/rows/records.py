@@ -7,6 +7,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from concilium.storage.rows.base import Base, CreatedAt, Id, Json
 
+INTAKE = "new_predictions"
+"""On PostgreSQL, the view that records are inserted through: see `wiping.postgresql`."""
+
 
 class PredictionRow(Base):
     __tablename__ = "predictions"
@@ -51,7 +54,7 @@ class OutcomeRow(Base):
     id: Mapped[Id]
     model: Mapped[str]
     # Made up at a case's first outcome. A dataset remembers by it which row is the case's.
-    case: Mapped[str] = mapped_column(index=True)
+    case: Mapped[str]
     prediction_id: Mapped[str] = mapped_column(
         sa.ForeignKey("predictions.id", ondelete="CASCADE"), index=True
     )
@@ -59,6 +62,30 @@ class OutcomeRow(Base):
     current: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[CreatedAt]
     created_by: Mapped[str]
+
+
+class ErasureRow(Base):
+    """An erasure, or a purge by age. It never says whose."""
+
+    __tablename__ = "erasures"
+
+    id: Mapped[Id]
+    at: Mapped[CreatedAt]
+    by: Mapped[str]
+    patients: Mapped[int]
+    records: Mapped[int]
+    # By dataset id, the places of those patients' rows; null if the dataset cannot tell.
+    held: Mapped[Json]
+
+
+class LeftoverRow(Base):
+    """A table whose files may still hold something that was deleted."""
+
+    __tablename__ = "leftovers"
+
+    id: Mapped[Id]
+    table_name: Mapped[str]
+    obstacle: Mapped[str | None]
 
 
 class ActionRow(Base):

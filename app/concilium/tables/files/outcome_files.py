@@ -1,5 +1,6 @@
 """A file of confirmed diagnoses: one column names the case, and one its diagnosis."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from concilium.errors import InvalidInput
@@ -32,7 +33,7 @@ def read_outcomes(content: bytes, schema: Schema, read: ReadOptions) -> OutcomeF
     wanted = ["diagnosis", schema.target, "case_id", *_PREDICTION, "patient_id", *own]
     table = read_table(content, list({name_key(name): name for name in wanted}.values()), read)
     answers, cases = _cells(table, _PREDICTION), _cells(table, ["case_id"])
-    diagnoses = _cells(table, ["diagnosis", schema.target])
+    diagnoses = _cells(table, ["diagnosis", schema.target], keeping=schema.classes)
     patients = _cells(table, ["patient_id"])
     if not any(patients):
         patients = _cells(table, own, schema.patient_pattern)
@@ -45,11 +46,13 @@ def read_outcomes(content: bytes, schema: Schema, read: ReadOptions) -> OutcomeF
     return OutcomeFile(lines, table.notices)
 
 
-def _cells(table: Table, names: list[str], pattern: str | None = None) -> list[str | None]:
-    """Of the first of these columns that the file has."""
+def _cells(
+    table: Table, names: list[str], pattern: str | None = None, keeping: Sequence[str] = ()
+) -> list[str | None]:
+    """Of the first of these columns that the file has. `keeping` spares a class called NA."""
     for name in names:
         if found := match_names([name], table.places):
-            column = table.column(found[name])
+            column = table.column(found[name]).keeping(keeping)
             texts = identifiers(column, pattern).to_list()
             return [texts[place] for place in column.index]
     return [None] * len(table.row_numbers)

@@ -1,0 +1,1 @@
+"""Deleting leaves bytes behind in the files of both databases. Wiping removes those."""
