@@ -50,3 +50,34 @@ def test_the_class_to_flag_is_never_guessed(clinic):
 
 def test_a_class_left_out_of_the_prevalence_takes_the_rest(clinic):
     assert Recipe(prevalence={"ill": 0.25}).stated_shares(clinic(20).schema) == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "unused"),
+    [
+        ("bagging", {"member": "knn", "max_depth": 3}, "max_depth"),
+        ("stacked_networks", {"max_depth": 3}, "max_depth"),
+        ("bagging", {"threshold_recall": 0.9}, "threshold_recall"),
+        ("adaboost", {"combiner": "network", "voting": "majority"}, "voting"),
+    ],
+)
+def test_a_parameter_with_no_effect_is_refused_in_a_new_recipe_only(clinic, method, params, unused):
+    recipe, schema = Recipe(method=method, params=params), clinic(20).schema
+    recipe.check(schema)
+    with pytest.raises(InvalidInput) as caught:
+        recipe.check_new(schema)
+    assert caught.value.where == {"field": f"params.{unused}"}
+    assert params.keys() - recipe.params_in_effect.keys() == {unused}
+    Recipe(method=method, params=recipe.params_in_effect).check_new(schema)
+    Recipe(method="logitboost", params={"max_depth": 3}).check_new(schema)
+
+
+def test_every_fault_of_a_recipe_is_named_at_once(clinic):
+    recipe = Recipe(
+        features=["a"], scores=["b"], validation="site", prevalence={"ill": 10, "well": 90}
+    )
+    with pytest.raises(InvalidInput) as caught:
+        recipe.check(clinic(20).schema)
+    faults = {fault.where["field"]: fault.message for fault in caught.value.faults}
+    assert list(faults) == ["features", "scores", "validation", "prevalence"]
+    assert "cover 10000% of patients" in faults["prevalence"]

@@ -125,4 +125,4 @@ def test_patients_are_claimed_only_where_every_row_names_one(model, clinic):
 def test_external_validation_says_what_it_cannot_rule_out(model, clinic):
     unchecked = validate(model, clinic(50, 5), None)
     assert unchecked.design.overlap is None
-    assert "not known" in unchecked.notes[0]
+    assert "not known" in unchecked.notes[-1]

@@ -1,5 +1,7 @@
 """Made-up held-out predictions, for the tests of evaluation and of reports."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import softmax
 
@@ -45,3 +47,10 @@ def complete(counts=(180, 120), skill=1.5, seed=0):
         diversity={"disagreement": 0.2, "q_statistic": None},
         coverage=0.9,
     )
+
+
+def with_context(given, column, values, **roles):
+    """`given`, with one context column. `roles` may name it as the site or the date."""
+    schema = given.dataset.schema.model_copy(update={"context": [column], **roles})
+    dataset = replace(given.dataset, schema=schema, context=np.asarray(values, float)[:, None])
+    return replace(given, dataset=dataset)

@@ -1,6 +1,6 @@
 """Everything that a user chooses about a model. With a dataset, it determines the model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -107,26 +107,32 @@ class Recipe(_Choices):
         return METHODS[self.method].model_validate(self.params)
 
     def check(self, schema: Schema) -> None:
-        """Refuse what does not suit this dataset, before any training."""
-        self.method_params().check(len(schema.classes))
-        features = [feature.name for feature in schema.features]
-        _require_known(self.features or [], features, "features", "features")
-        columns = features + [column.name for column in schema.context]
-        _require_known(self.subgroups, columns, "subgroups", "columns")
-        _require_known(self.scores, columns, "scores", "columns")
-        self._check_design(schema)
-        self.flagged_classes(schema)
-        self.stated_shares(schema)
+        """Refuse what does not suit this dataset, before any training, naming every fault."""
+        _refuse(self._faults(schema))
 
     def check_new(self, schema: Schema) -> None:
         """`check`, and refuse a parameter with no effect. A stored recipe may have one."""
-        self.check(schema)
-        for name in self.method_params().without_effect():
-            other, needed = APPLIES_WHEN[name]
-            raise InvalidInput(
-                f"`{name}` has no effect unless `{other}` is {needed or 'null'}. Leave it out.",
-                field=f"params.{name}",
-            )
+        _refuse([*map(_no_effect, self.method_params().without_effect()), *self._faults(schema)])
+
+    def _faults(self, schema: Schema) -> list[InvalidInput]:
+        features = [feature.name for feature in schema.features]
+        columns = features + [column.name for column in schema.context]
+        checks: list[Callable[[], object]] = [
+            lambda: self.method_params().check(len(schema.classes)),
+            lambda: _require_known(self.features or [], features, "features", "features"),
+            lambda: _require_known(self.subgroups, columns, "subgroups", "columns"),
+            lambda: _require_known(self.scores, columns, "scores", "columns"),
+            lambda: self._check_design(schema),
+            lambda: self.flagged_classes(schema),
+            lambda: self.stated_shares(schema),
+        ]
+        faults = []
+        for check in checks:
+            try:
+                check()
+            except InvalidInput as fault:
+                faults.append(fault)
+        return faults
 
     @property
     def params_in_effect(self) -> dict[str, Any]:
@@ -153,7 +159,7 @@ class Recipe(_Choices):
         if not 0 < len(flagged) < len(schema.classes):
             raise InvalidInput(
                 f"The flag must catch some but not all of {listing(schema.classes)}. Name them in "
-                f"{field}, or mark the others in the dataset's labels.normal.",
+                f"`{field}`, or mark the others in the dataset's `labels.normal`.",
                 field=field,
             )
         return flagged
@@ -186,7 +192,18 @@ def designs_for(schema: Schema) -> list[DesignName]:
     return [design for design, column in allowed.items() if column]
 
 
+def _refuse(faults: list[InvalidInput]) -> None:
+    if faults:
+        raise InvalidInput.of(faults)
+
+
+def _no_effect(name: str) -> InvalidInput:
+    other, needed = APPLIES_WHEN[name]
+    message = f"`{name}` has no effect unless `{other}` is {needed or 'left empty'}. Leave it out."
+    return InvalidInput(message, field=f"params.{name}")
+
+
 def _require_known(names: Iterable[str], known: list[str], field: str, kind: str) -> None:
     if unknown := [name for name in names if name not in known]:
-        message = f"{field} names {listing(unknown)}, but the {kind} are {listing(known)}."
+        message = f"`{field}` names {listing(unknown)}, but the {kind} are {listing(known)}."
         raise InvalidInput(message, field=field)

@@ -8,6 +8,7 @@ import numpy as np
 
 from concilium.arrays import Floats
 from concilium.diagnosis.fitting.importance import importance
+from concilium.diagnosis.fitting.withholding import withheld_steps
 from concilium.diagnosis.model import Model
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.decisions import Decisions
@@ -55,7 +56,7 @@ def unseen_rows(
         )
     same, known = np.zeros((2, len(aligned.y)), dtype=bool)
     for earlier in [*also_seen] if training is None else [training, *also_seen]:
-        ours, theirs = _on_common_features(external, earlier, model.schema)
+        ours, theirs = on_common_features(external, earlier, model.schema)
         met = seen(ours, theirs)
         same, known = same | met.row, known | met.either
         if theirs.coarse and not (patients_of(ours) and patients_of(theirs)):
@@ -79,7 +80,7 @@ def unseen_rows(
     return Unseen(aligned.take(~known), about)
 
 
-def _on_common_features(
+def on_common_features(
     external: Dataset, earlier: Dataset, fallback: Schema
 ) -> tuple[Dataset, Dataset]:
     """On all the earlier features if possible: a model's few tests may be equal by chance."""
@@ -96,8 +97,9 @@ def hold_out(model: Model, dataset: Dataset) -> HeldOut:
         model.recipe,
         model.decide(dataset.X),
         floors=model.cutoffs.floors,
-        importance=importance(model.predict_proba, dataset, model.recipe.seed)[None],
+        importance=importance(model.predictor.at_medians, dataset, model.recipe.seed)[None],
         diversity=member_diversity(model.voter, dataset),
+        withheld=list(withheld_steps(model.predictor, model.decider, dataset, 1)),
     )
 
 

@@ -59,7 +59,7 @@ class HeldOut:
     baseline: Floats | None = None
     """(rows, classes): the method `logistic` on the same folds."""
     importance: Floats | None = None
-    """(folds, features): the rise in log loss when a feature is shuffled."""
+    """(folds, features): the rise in log loss when a feature is shuffled; NaN if not read."""
     diversity: dict[str, float | None] | None = None
     notes: list[str] = field(default_factory=list)
     coverage: float | None = None

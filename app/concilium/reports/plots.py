@@ -124,7 +124,7 @@ def by_tests(fewer: FewerTests) -> Plot:
         max(no_tests, *(y.high for _, y in marks)),
     )
     axes = LogAxis("Tests", 1, every), Axis("Log loss", 0.95 * low, 1.05 * high, "g")
-    return Plot("Performance by number of tests", *axes, lines, marks=marks)
+    return Plot("By number of tests", *axes, lines, marks=marks)
 
 
 def odds(effect: Effect) -> Plot:

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from concilium.arrays import Bools, Floats
+from concilium.diagnosis.fitting.adjusting import fit_adjustment
 from concilium.diagnosis.fitting.calibrating import fit_calibration, keep_calibration
 from concilium.diagnosis.fitting.mixing import fit_mixture
+from concilium.diagnosis.fitting.selection import Candidates
 from concilium.diagnosis.fitting.withholding import Trial, pooled, try_withholding
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.cutoffs import Cutoffs
@@ -39,6 +41,7 @@ class OutOfFold(NamedTuple):
 class Members(NamedTuple):
     voter: Voter
     mixture: Mixture
+    features: set[str]
     left_out: LeftOut
     out_of_fold: OutOfFold | None  # for the training rows, if the method calibrates itself
 
@@ -46,6 +49,7 @@ class Members(NamedTuple):
 class Fitted(NamedTuple):
     predictor: Predictor
     cutoffs: Cutoffs
+    features: set[str]  # Those that it reads.
 
 
 class Fitter:
@@ -56,13 +60,19 @@ class Fitter:
     """
 
     def __init__(
-        self, dataset: Dataset, recipe: Recipe, on_fit: Callable[[int], None], n_jobs: int
+        self,
+        dataset: Dataset,
+        recipe: Recipe,
+        n_jobs: int,
+        on_fit: Callable[[int], None] | None = None,
     ) -> None:
         """`on_fit` is told after each fit how many fits a whole validation takes."""
         recipe.check(dataset.schema)
         if len(np.unique(dataset.y)) < 2:
             raise InvalidInput("Training needs rows of at least two classes.", field="target")
-        self.dataset, self.recipe, self._on_fit, self._n_jobs = dataset, recipe, on_fit, n_jobs
+        self.dataset, self.recipe, self._n_jobs = dataset, recipe, n_jobs
+        self.candidates = Candidates(dataset.schema, recipe)
+        self._on_fit = on_fit or (lambda fits_in_all: None)
         self.folds = stratified_folds(dataset.y, dataset.groups, N_FOLDS, recipe.seed)
         self.n_folds = int(self.folds.max()) + 1
         if self.n_folds < _FEWEST_FOLDS:
@@ -75,10 +85,20 @@ class Fitter:
         self._votes: dict[LeftOut, dict[int, OutOfFold]] = {}  # For each fold left out.
         self._locks: dict[LeftOut, Lock] = defaultdict(Lock)
 
+    def on(self, rows: Bools) -> "Fitter":
+        """For a dataset of only these rows, with folds of its own."""
+        return Fitter(self.dataset.take(rows), self.recipe, self._n_jobs)
+
+    def fit(self, *left_out: int) -> Fitted:
+        """A whole model, fitted on all folds but these."""
+        return self.calibrate(self.members(*left_out))
+
     def members(self, *left_out: int) -> Members:
-        """Preprocessing and members, fitted on all folds but these."""
+        """The choice of tests, preprocessing and members, fitted on all folds but these."""
         key = frozenset(left_out)
-        training = self.dataset.take(self._rows(key))
+        features = self.candidates.chosen(self.dataset.take(self._rows(key)))
+        dataset = self.candidates.only(self.dataset, features)
+        training = dataset.take(self._rows(key))
         learned = np.array(list(training.class_counts.values())) > 0
         preprocessor, Z = Preprocessor.fit(training.schema.features, training.X, self.recipe.seed)
         estimator = self.recipe.method_params().build(self.recipe.seed, self._n_jobs)
@@ -87,35 +107,40 @@ class Fitter:
             served = preprocessor.transform(training.X)
         estimator.fit(Z, training.y, groups=training.groups, served=served)
         voter, mixture = Voter(preprocessor, estimator.packed_, learned), fit_mixture(training)
-        if estimator.calibrates_itself:
+        # Its own inner folds have helped to choose the tests, and would flatter it.
+        if estimator.calibrates_itself and not self.candidates.selects:
             trials = []
             for fold, ensemble in enumerate(estimator.without_):
                 held, inner = estimator.folds_ == fold, replace(voter, ensemble=ensemble)
                 trials += self._try(inner, fit_mixture(training.take(~held)), training, held, fold)
             votes = over_all_classes(estimator.oof_probabilities_, learned)
             self._on_fit(1 + self.n_folds)
-            return Members(voter, mixture, key, OutOfFold(votes, trials))
+            return Members(voter, mixture, features, key, OutOfFold(votes, trials))
         self._votes[key] = {
             fold: OutOfFold(
-                voter.predict_proba(self.dataset.X[self.folds == fold]),
-                self._try(voter, mixture, self.dataset, self.folds == fold, fold),
+                voter.predict_proba(dataset.X[self.folds == fold]),
+                self._try(voter, mixture, dataset, self.folds == fold, fold),
             )
             for fold in key
         }
         self._on_fit(1 + self.n_folds + comb(self.n_folds, 2))
-        return Members(voter, mixture, key, None)
+        return Members(voter, mixture, features, key, None)
 
     def calibrate(self, members: Members) -> Fitted:
         """Calibration and cutoffs, from out-of-fold votes on the members' own training rows."""
         training = self.dataset.take(self._rows(members.left_out))
-        if members.out_of_fold is None:
-            votes, trials = self._out_of_fold(members.left_out)
+        votes, trials = members.out_of_fold or self._out_of_fold(members.left_out)
+        calibration = keep_calibration(training)
+        if not self.recipe.method_params().build(0, 1).calibrates_itself:
             calibration = fit_calibration(votes, training)
-        else:
-            (votes, trials), calibration = members.out_of_fold, keep_calibration(training)
+        elif self.candidates.selects:
+            tempered = fit_adjustment(calibration.apply(votes), training)
+            calibration = replace(tempered, offset=calibration.offset)
         partial = pooled(trials, calibration)
         cutoffs = Cutoffs.fit(calibration.apply(votes), partial, training, self.recipe)
-        return Fitted(Predictor(members.voter, calibration, members.mixture), cutoffs)
+        return Fitted(
+            Predictor(members.voter, calibration, members.mixture), cutoffs, members.features
+        )
 
     def _try(
         self, voter: Voter, mixture: Mixture, rows: Dataset, unseen: Bools, fold: int

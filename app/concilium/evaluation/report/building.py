@@ -185,7 +185,8 @@ def _subgroups(sample: Bootstrap, held_out: HeldOut, column: str) -> tuple[Subgr
 def _importance(held_out: HeldOut) -> list[Importance]:
     if held_out.importance is None:
         return []
-    by_feature = zip(held_out.dataset.schema.features, held_out.importance.T, strict=True)
+    columns = zip(held_out.dataset.schema.features, held_out.importance.T, strict=True)
+    by_feature = [(f, np.nan_to_num(rises)) for f, rises in columns if not np.isnan(rises).all()]
     found = [
         Importance(feature=feature.name, value=rises.mean(), least=rises.min(), most=rises.max())
         for feature, rises in by_feature
@@ -206,6 +207,7 @@ def _random_folds(
     """What a report on random folds would say, and their differences on the stricter one's rows."""
     if held_out.apart is None:
         return None
-    same_rows = measure(replace(sample, rival=True), held_out.probabilities[held_out.apart.rows])
+    rows = slice(None) if held_out.apart.rows is None else held_out.apart.rows
+    same_rows = measure(replace(sample, rival=True), held_out.probabilities[rows])
     all_rows = measure(_bootstrap(held_out, sample.seed), held_out.probabilities)
     return Baseline(metrics=estimates(all_rows), differences=differences(figures, same_rows))

@@ -2,6 +2,7 @@
 
 from concilium.evaluation.report.wording import (
     AGAINST,
+    describe_gap,
     number_range,
     percent,
     percent_range,
@@ -10,11 +11,14 @@ from concilium.evaluation.report.wording import (
 )
 from concilium.evaluation.results import Design, Entry, Report
 
+MAX_GAPS = 4
+
 
 def summarise(report: Report) -> list[str]:
-    """What was tested and how it did; the verdicts; and the gravest warning that they leave."""
+    """What was tested and how it did; the verdicts and gaps; and the gravest other warning."""
     opening = _tested_on(report), _how_good(report), _flag(report)
     found = [finding.sentence for finding in report.verdicts]
+    found += [describe_gap(gap, report.event_classes) for gap in report.gaps[1:MAX_GAPS]]
     return [sentence for sentence in (*opening, *found, _beware(report, found)) if sentence]
 
 
@@ -33,12 +37,12 @@ def _tested_on(report: Report) -> str:
     elif design.validation == "site":
         source = (
             f"The method was tested on {rows} at {len(report.sites):,} sites, each site by a model "
-            "that had seen none of its patients."
+            "that had never seen that site."
         )
     elif design.validation == "time":
         source = (
             f"The method was tested on the latest {rows}, from {design.since} on, by a model that "
-            "had learned only from earlier rows of other patients."
+            "had learned only from earlier rows."
         )
     else:
         source = (

@@ -30,12 +30,12 @@ _ANSWERS: dict[str, Answer] = {"better": "yes", "worse": "no", "unclear": "uncle
 def verdicts(report: Report) -> list[Finding]:
     """A question that this kind of report cannot bear on is left out."""
     questions = {
-        "transport": ("Does it work elsewhere, and later?", _transport),
+        "transport": ("Does it do as well elsewhere, and later?", _transport),
         "recalibration": ("Did recalibration help?", _recalibration),
         "scores": ("Is it better than what is used today?", _scores),
         "logistic": ("Is it better than a logistic model?", _logistic),
         "tests": ("Would fewer tests do?", _tests),
-        "gaps": ("Does it keep its promises when tests are missing?", _with_gaps),
+        "gaps": ("Do its sets hold when tests are missing?", _with_gaps),
         "sample_size": ("Were there enough patients?", _sample_size),
         "events": ("Were there enough patients to test it?", _events),
         "fairness": ("Does it serve groups alike?", _fairness),
@@ -122,41 +122,39 @@ def _tests(report: Report) -> Said | None:
         return None
     if found.gain <= 0 or not area or area.low <= 0.5:
         return "unclear", "No number of tests clearly does better than the class rates alone."
-    every, chose = found.counts[-1].tests, found.used < found.counts[-1].tests
-    count = next(c for c in found.counts if c.tests == (found.used if chose else found.enough))
-    if count.tests == every:
-        nearest = found.counts[-2]
-        kept = max(1 - nearest.extra_loss.value / found.gain, 0)
-        return "no" if nearest.extra_loss.low > 0 else "unclear", (
-            f"A logistic model on the best {nearest.tests} of the {every} tests keeps only "
-            f"{percent(kept)} of what all of them gain in log loss."
-        )
-    kept = min(max(1 - count.extra_loss.value / found.gain, 0), 1)
-    allowed = (1 - CLEARLY_KEPT) * found.gain
-    lost = count.extra_loss
+    *fewer, every = found.counts
+    chose = found.used < every.tests
+    wanted = found.used if chose else found.enough
+    count = next((each for each in fewer if each.tests == wanted), fewer[-1])
+    lost, allowed = count.extra_loss, (1 - CLEARLY_KEPT) * found.gain
+    kept = min(max(1 - lost.value / found.gain, 0), 1)
+    tests = f"the best {count.tests} of the {every.tests} tests"
+    if count.tests == wanted:
+        tests += f" ({quoted([each.test for each in found.best])})"
+    start = f"It reads only {tests}, on which" if chose else f"On {tests},"
     return "yes" if lost.high < allowed else "no" if lost.low > allowed else "unclear", (
-        f"{'The model reads only' if chose else 'Take'} the best {count.tests} of the {every} "
-        f"tests, {quoted([each.test for each in found.best])}: with so many, a logistic model "
-        f"keeps {percent(kept)} of what all of them gain in log loss."
+        f"{start} a logistic model keeps {percent(kept)} of what all of them gain in log loss."
     )
 
 
 def _with_gaps(report: Report) -> Said | None:
+    """It quotes the step that breaks the promise, or else the one that withholds most."""
     if not report.withheld:
         return None
     promised = report.withheld[0].sets.promised or 0
-    covers = [
-        (found.coverage, name, step)
+    broken = [
+        step
         for step in report.withheld
-        for name, found in step.sets.classes.items()
+        if any(found.coverage.high < promised for found in step.sets.classes.values())
     ]
-    coverage, name, step = min(covers, key=lambda each: each[0].high)
+    step = (broken or report.withheld)[-1]
+    name, weakest = min(step.sets.classes.items(), key=lambda each: each[1].coverage.high)
     area = step.metrics.get("auroc")
     ranking = f"AUROC is {number(area.value, 2)}, and " if area else ""
-    return "no" if coverage.high < promised else "yes", (
-        f"With the {step.tests} most telling of {step.of} tests not known, {ranking}the sets hold "
-        f"{quoted([name])} for {percent_range(coverage)} of its rows: the weakest figure against "
-        f"the promised {percent(promised)}."
+    return "no" if broken else "yes", (
+        f"With {step.tests} of its {step.of} tests not known, the most telling first, {ranking}the "
+        f"sets hold {quoted([name])} for {percent_range(weakest.coverage)} of its rows, against a "
+        f"promised {percent(promised)}."
     )
 
 
@@ -183,8 +181,10 @@ def _events(report: Report) -> Said | None:
 def _fairness(report: Report) -> Said:
     if report.gaps:
         return "no", describe_gap(report.gaps[0], report.event_classes)
+    if not report.subgroups:
+        return "untested", "No column describes groups of patients, so fairness is untested."
     if not (columns := [found.column for found in report.subgroups if found.compared]):
-        return "untested", "No groups were compared, so fairness is untested."
+        return "untested", "No two groups are large enough to compare, so fairness is untested."
     flag = "the flag's sensitivity, " if report.operating_point else ""
     return "yes", (
         f"By {quoted(columns, 'or')}, these rows show no clear gap in {flag}calibration or "

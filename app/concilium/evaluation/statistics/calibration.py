@@ -1,5 +1,7 @@
 """Whether probabilities mean what they say."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from concilium.arrays import Bools, Floats, Ints
@@ -56,10 +58,12 @@ def calibration_slope(sample: Bootstrap, y: Ints, probabilities: Floats) -> Figu
     if np.abs(logs).max() < 1e-9:
         return None
     truth = np.arange(len(present))[:, None] == y
-    fit = _fit(logs, truth, sample.weights)
+    totals = truth @ sample.weights
+    start = np.r_[0, np.log(totals[1:] / totals[0])]
+    fit = fit_slope(logs, truth, sample.weights, start, np.zeros((len(start), len(start))))
     if fit is None:
         return None
-    slope, gradients, covariance = fit
+    slope, gradients, covariance = float(fit.theta[0]), fit.gradients, fit.covariance
     # One Newton step from the fit stands in for a refit on each replicate.
     shifts = sample.totals(covariance[0] @ gradients)
     # A few patients understate their own spread: allow no less than the likelihood implies.
@@ -67,26 +71,36 @@ def calibration_slope(sample: Bootstrap, y: Ints, probabilities: Floats) -> Figu
     return Figure(slope, slope + widening * shifts)
 
 
-def _fit(logs: Floats, truth: Bools, weights: Floats) -> tuple[float, Floats, Floats] | None:
-    """Newton's method: the slope, each row's gradient, and the inverse of the information."""
-    totals = truth @ weights
-    theta = np.concatenate([[0.0], np.log(totals[1:] / totals[0])])
-    step, best = np.zeros(len(theta)), -np.inf
+class SlopeFit(NamedTuple):
+    theta: Floats  # The slope, then the intercept of every class but the first.
+    gradients: Floats  # (theta, rows)
+    covariance: Floats
+    likelihood: float  # Its logarithm, less the prior's penalty.
+
+
+def fit_slope(
+    logs: Floats, truth: Bools, weights: Floats, start: Floats, precision: Floats
+) -> SlopeFit | None:
+    """Newton's method, under a normal prior around `start`. The first two are (classes, rows)."""
+    theta, step, best = start.copy(), np.zeros(len(start)), -np.inf
     for _ in range(MAX_STEPS):
         fitted = _softmax(theta[0] * logs + np.concatenate([[0], theta[1:]])[:, None])
         likelihood = np.log((fitted * truth).sum(axis=0) + 1e-300) @ weights
+        pull = precision @ (start - theta)
+        likelihood -= pull @ (start - theta) / 2
         if likelihood < best - 1e-7:
             step /= 2
             theta -= step
             continue
         gradients, information = _derivatives(logs, truth, fitted, weights)
+        information += precision
         if np.linalg.matrix_rank(information) < len(theta):
             return None
         covariance = np.linalg.inv(information).astype(np.float64)
-        step, best = covariance @ gradients.sum(axis=1), likelihood
+        step, best = covariance @ (gradients.sum(axis=1) + pull), likelihood
         theta += step
         if np.abs(step).max() < 1e-6:
-            return float(theta[0]), gradients, covariance
+            return SlopeFit(theta, gradients, covariance, likelihood)
     return None
 
 

@@ -10,6 +10,7 @@ from concilium.ranks import ranked_below
 
 ROC_POINTS = 100
 MOST_CUTOFFS = 500
+OVERSHOOT = 0.02
 
 
 def auroc(
@@ -55,7 +56,9 @@ def matched_specificities(
     `risk` and of `score` there. A rule of yes or no is so met at its own sensitivity.
     """
     caught, alarms = _roc_replicates(sample, positive, score)
-    cutoff = 1 + np.abs(caught[1:-1, 0] - aim).argmin() if len(caught) > 2 else 1
+    # Past a run of ties, a cutoff well above the aim may be one that nobody would use.
+    usable = max(int((caught[1:-1, 0] <= aim + OVERSHOOT).sum()), 1)
+    cutoff = 1 + np.abs(caught[1 : 1 + usable, 0] - aim).argmin()
     curves = (side.T for side in _roc_replicates(sample, positive, risk))
     ours = 1 - np.array(list(map(_first_reaching, caught[cutoff], *curves)))
     theirs = 1 - alarms[cutoff]
