@@ -22,6 +22,7 @@ SHUFFLED = np.random.default_rng(0).permutation(60).tolist()
         (["250.83", "428", "V57", "E909"], ["250.83", "428", "E909", "V57"]),
         (["None", "mild", "-", "+"], ["+", "-", "mild", "None"]),
         (["male", "male", " MALE", "male.", "female"], ["female", "male"]),
+        (["Crohn's", "Crohn's", "Crohn\u2019s", "none"], ["Crohn's", "none"]),
         (["<script>", "=1+1", "'; DROP"], ["'; DROP", "<script>", "=1+1"]),
     ],
 )

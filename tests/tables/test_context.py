@@ -116,6 +116,10 @@ def test_day_and_month_are_never_guessed(files):
         assert files.refusal(files.table(seen=cells), date="seen").where["row"] == 3
 
 
+def test_a_date_that_lost_its_format_in_a_spreadsheet(files):
+    assert days(files, [45323, 45324.5]) == days(files, ["2024-02-01", 45324])
+
+
 def test_a_count_of_days_is_a_date(files):
     assert days(files, [-1, -1, 35, 36, 999, 999]) == [
         f"seen {n}" for n in (-1, -1, 35, 36, 999, 999)

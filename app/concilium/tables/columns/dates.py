@@ -9,6 +9,7 @@ import polars as pl
 from concilium.arrays import Floats
 from concilium.errors import InvalidInput
 from concilium.tables.columns.cells import MONTHS
+from concilium.tables.columns.numerals import numbers_of
 from concilium.tables.files.table import Column
 from concilium.tables.schema import DateOrder, Feature
 
@@ -31,7 +32,7 @@ def holds_calendar_dates(column: Column) -> bool:
     """Whether a column that is declared as the date holds dates, and not a count of days."""
     if column.rows_with(column.present & column.cells.numeric) <= column.filled / 2:
         return True
-    return are_compact_dates(column)
+    return are_compact_dates(column) or not np.isnan(_serial_days(column)[column.present]).any()
 
 
 def are_compact_dates(column: Column) -> bool:
@@ -44,9 +45,11 @@ def days_of(column: Column, order: DateOrder | None) -> Floats:
 
     Without an `order`, it is the only one that makes a date of every value.
     """
-    parts = _parts(column.cells.text)
+    parts, serial = _parts(column.cells.text), _serial_days(column)
     orders = [order] if order else _ORDERS
-    readings = [np.where(column.present, _days(parts, each), np.nan) for each in orders]
+    readings = [
+        np.where(column.present, np.fmax(_days(parts, each), serial), np.nan) for each in orders
+    ]
     best = min(readings, key=lambda days: np.isnan(days).sum())
     if (unread := column.present & np.isnan(best)).any():
         remedy = f"Write it as 2024-12-31, or list it in `columns.{column.name}.missing_values`."
@@ -87,6 +90,12 @@ def show_day(feature: Feature, days: float) -> str:
     if feature.unit != CALENDAR:
         return f"{feature.name} {days:.10g}"
     return (_EPOCH + days // 1 * _DAY).date().isoformat()
+
+
+def _serial_days(column: Column) -> Floats:
+    """A spreadsheet shows a date that lost its format as the days since 1900."""
+    numbers = numbers_of(column, ",")
+    return np.where((numbers >= 30_000) & (numbers < 60_000), numbers - 25_569, np.nan)
 
 
 def _parts(texts: pl.Series) -> pl.DataFrame:

@@ -15,6 +15,8 @@ _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]"
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+|,00?)")
 _DECIMAL_COMMA = re.compile(r"^(-?[0-9]+),([0-9]+)$")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# A word processor or a phone curls quotation marks and lengthens hyphens.
+_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 _LISTED = 12
 
 
@@ -32,7 +34,7 @@ def plain(text: str) -> str:
 
 def fold(text: str, case_sensitive: bool = False) -> str:
     """The key that all spellings of one category or label share."""
-    key = plain(unicodedata.normalize("NFKC", text))
+    key = plain(text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPED))
     key = _DECIMAL_COMMA.sub(r"\1.\2", key.rstrip(".") or key)
     return key if case_sensitive else key.casefold()
 
