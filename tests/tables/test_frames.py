@@ -8,9 +8,8 @@ import polars as pl
 import pytest
 
 from concilium.errors import InvalidInput
-from concilium.tables.cases import CaseEncoder
 from concilium.tables.checks.review import DataWarning
-from concilium.tables.files.case_files import frame_cases
+from concilium.tables.files.case_files import code_frame
 from concilium.tables.registration import load_dataset
 
 
@@ -33,7 +32,7 @@ FRAMES = {
 
 
 def rows_of(frame, schema):
-    return [case.row for case in frame_cases(frame, schema, CaseEncoder(schema.features))]
+    return code_frame(frame, schema).X
 
 
 @pytest.mark.parametrize("kind", FRAMES)
@@ -41,7 +40,7 @@ def test_a_frame_reads_as_its_file(files, clinic, kind):
     clean, frame = files.prepare(clinic).dataset, FRAMES[kind](files.csv(clinic))
     assert load_dataset(frame).digest == clean.digest
     np.testing.assert_equal(rows_of(frame[list(frame.columns)[::-1]], clean.schema), clean.X)
-    assert rows_of(frame[:0], clean.schema) == []
+    assert rows_of(frame[:0], clean.schema).shape == (0, 5)
 
 
 def test_the_reviews_warnings_are_raised_at_the_callers_line(files):
@@ -72,5 +71,15 @@ def test_a_frame_of_cases_is_checked_as_a_file_is(files, clinic):
     frame.loc[[1, 4], "symptom"], frame.loc[2, "excess"], frame.loc[5] = "itch", np.inf, np.nan
     with pytest.raises(InvalidInput) as raised:
         rows_of(frame, schema)
-    assert [fault.where["row"] for fault in raised.value.faults] == [2, 3, 6]
+    assert [fault.where["row"] for fault in raised.value.faults] == [3, 2, 6]
     assert "Row 2 (also row 5): 'symptom' accepts" in raised.value.message
+
+
+def test_a_frame_holds_bounds_codes_and_slips_as_a_case_does(files):
+    rows = files.table(alt=list(range(20, 50)), glucose=[5, 6, 7.5])
+    schema = files.prepare(rows, columns={"glucose": {"missing_values": [6]}}).dataset.schema
+    frame = pd.DataFrame({"noise": [50, 5000], "alt": [">700", 30], "glucose": [6, 5]})
+    X, bounds, notices = code_frame(frame, schema)
+    np.testing.assert_equal(X, [[50, 700, np.nan], [5000, 30, 5]])
+    np.testing.assert_equal(bounds[:, 1], [[700, np.nan], [np.nan, np.nan]])
+    assert ("noise", "out_of_range") in {(notice.feature, notice.code) for notice in notices}

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.tables.cases import Case, CaseEncoder, category_codes
+from concilium.tables.cases import Bound, Case, CaseEncoder, category_codes
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns import pressures
 from concilium.tables.columns.cells import Kind
@@ -70,6 +71,21 @@ class CaseFile:
             yield CaseRow(number, dict(zip(self.names, values, strict=True)), case_id, patient_id)
 
 
+class CodedFrame(NamedTuple):
+    """`X` is coded as in a dataset. `bounds` has a `Bound` for each cell of it, if any is one."""
+
+    X: Floats
+    bounds: Floats | None
+    notices: list[Notice]
+
+
+class _Values(NamedTuple):
+    """A column's distinct values as a case would state them, and each row's place among them."""
+
+    distinct: NDArray[Any]
+    places: NDArray[Any]
+
+
 def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) -> CaseFile:
     """Refuses what is wrong with the file as a whole, and leaves each cell to the encoder."""
     read = read or ReadOptions()
@@ -92,7 +108,7 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
         table.row_numbers.astype(object),
         _identifiers(table, case, None),
         _identifiers(table, patient, pattern),
-        *values.values(),
+        *(distinct[index] for distinct, index in values.values()),
     ]
     used = {case, patient, *sources.values(), *context.values()}
     extra = [name for name in table.places if name not in used]
@@ -101,26 +117,89 @@ def read_cases(content: bytes, schema: Schema, read: ReadOptions | None = None) 
     )
 
 
-def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]:
-    """One case for each row of a pandas or Polars frame. A refusal names the rows at fault."""
-    frame, names = Frame(source), [feature.name for feature in schema.features]
-    sources = _sources(names, frame.headings, frame.headings.names)
-    columns: dict[str, Any] = {name: frame.numbers(sources[name]) for name in names}
-    if texts := [feature for feature in schema.features if columns[feature.name] is None]:
+def code_frame(source: Any, schema: Schema) -> CodedFrame:
+    """A pandas or Polars frame of cases, checked by `CaseEncoder` a column at a time.
+
+    One refusal names every row at fault.
+    """
+    frame, features = Frame(source), schema.features
+    sources = _sources([f.name for f in features], frame.headings, frame.headings.names)
+    numbers = {f.name: frame.numbers(sources[f.name]) for f in features}
+    read: dict[str, _Values] = {}
+    if texts := [feature for feature in features if numbers[feature.name] is None]:
         table = frame.table(sources[feature.name] for feature in texts)
-        columns |= _features([(_column(table, sources[f.name], f), f) for f in texts])[0]
-    cases: list[Case] = []
-    refused: dict[tuple[str, object], list[int]] = {}
-    for number, row in enumerate(zip(*columns.values(), strict=True), 1):
-        try:
-            cases.append(encoder.encode(dict(zip(names, row, strict=True))))
-        except InvalidInput as error:
-            refused.setdefault((error.message, error.where.get("field")), []).append(number)
-    Faults(
-        InvalidInput(f"Row {rows[0]}{other_rows(rows)}: {message}", row=rows[0], column=name)
-        for (message, name), rows in refused.items()
-    ).refuse()
-    return cases
+        read = _features([(_column(table, sources[f.name], f), f) for f in texts])[0]
+    coder = _FrameCoder(frame.rows, len(features))
+    for at, feature in enumerate(features):
+        if (stored := numbers[feature.name]) is None:
+            coder.encode(at, feature, read[feature.name], np.arange(frame.rows))
+        else:
+            coder.take(at, feature, stored)
+    return coder.result()
+
+
+def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]:
+    X, bounds, notices = code_frame(source, schema)
+    ends = np.full((*X.shape, 2), np.nan) if bounds is None else bounds
+    return [
+        Case(row, notices, [(j, Bound(*e)) for j, e in enumerate(own) if not np.isnan(e).all()])
+        for row, own in zip(X.tolist(), ends, strict=True)
+    ]
+
+
+class _FrameCoder:
+    def __init__(self, rows: int, features: int) -> None:
+        self._X = np.zeros((rows, features))
+        self._bounds: Floats | None = None
+        self._notices: dict[Notice, None] = {}
+        self._faults = Faults()
+
+    def take(self, at: int, feature: Feature, numbers: Floats) -> None:
+        """A measurement within its training range needs no second look."""
+        self._X[:, at] = numbers
+        plain = np.zeros(len(numbers), dtype=bool)
+        if feature.min is not None and feature.max is not None:
+            measured = not (feature.binary or feature.missing_values)
+            plain = measured & (numbers >= feature.min) & (numbers <= feature.max)
+        if len(rows := np.flatnonzero(~plain)):
+            distinct, index = np.unique(numbers[rows], return_inverse=True)
+            values = distinct.astype(object)
+            values[np.isnan(distinct)] = None
+            self.encode(at, feature, _Values(values, index), rows)
+
+    def encode(self, at: int, feature: Feature, values: _Values, rows: Ints) -> None:
+        """Each distinct value once."""
+        encoder, coded = CaseEncoder([feature]), np.zeros(len(values.distinct))
+        ends, refused, message = np.full((len(coded), 2), np.nan), [], ""
+        for place, value in enumerate(values.distinct):
+            try:
+                case = encoder.encode({feature.name: value}, may_be_empty=True)
+            except InvalidInput as error:
+                refused.append(place)
+                message = message or error.message
+                continue
+            coded[place] = case.row[0]
+            self._notices.update(dict.fromkeys(case.notices))
+            for _, bound in case.bounds:
+                ends[place] = bound
+        self._X[rows, at] = coded[values.places]
+        if refused:
+            self._refuse(rows[np.isin(values.places, refused)], message, column=feature.name)
+        if not np.isnan(ends).all():
+            if self._bounds is None:
+                self._bounds = np.full((*self._X.shape, 2), np.nan)
+            self._bounds[rows, at] = ends[values.places]
+
+    def result(self) -> CodedFrame:
+        if len(empty := np.flatnonzero(np.isnan(self._X).all(axis=1))):
+            self._refuse(empty, "Every feature is missing: give at least one value.")
+        self._faults.refuse()
+        return CodedFrame(self._X, self._bounds, list(self._notices))
+
+    def _refuse(self, rows: Ints, message: str, **where: str) -> None:
+        numbers = (rows + 1).tolist()
+        message = f"Row {numbers[0]}{other_rows(numbers)}: {message}"
+        self._faults.append(InvalidInput(message, row=numbers[0], **where))
 
 
 def _sources(names: list[str], headings: Headings, columns: Collection[str]) -> dict[str, str]:
@@ -144,8 +223,8 @@ def _features(
     columns: Sequence[tuple[Column, Feature]],
     mark: Mark | None = None,
     delimiter: str | None = None,
-) -> tuple[dict[str, NDArray[Any]], Mark]:
-    """Each feature's value in every row, and the decimal mark that they were read with."""
+) -> tuple[dict[str, _Values], Mark]:
+    """Each feature's values, and the decimal mark that they were read with."""
     numbers = [without_comparators(column) for column, f in columns if f.type == "number"]
     mark = mark or decimal_mark(numbers, delimiter)
     return {feature.name: _values(column, feature, mark) for column, feature in columns}, mark
@@ -170,24 +249,25 @@ def _column(table: Table, name: str, feature: Feature) -> Column:
     return as_declared(column, feature)
 
 
-def _values(column: Column, feature: Feature, mark: Mark) -> NDArray[Any]:
+def _values(column: Column, feature: Feature, mark: Mark) -> _Values:
     """Numbers as floats, missing cells as None, and anything else as a case would state it."""
     values = column.cells.text.to_numpy().astype(object)
     if feature.type == "number":
         numbers = numbers_of(without_comparators(column), mark)
-        signs, read = comparators(column), ~np.isnan(numbers)
+        read = ~np.isnan(numbers)
         for at in np.flatnonzero(~read):
             values[at] = TRUTHS.get(values[at].lower(), values[at])
         values[read] = numbers[read]
-        for at in np.flatnonzero(read & column.of_kind(Kind.CENSORED)):
-            values[at] = signs[int(at)] + np.format_float_positional(numbers[at], trim="-")
+        if (bounds := read & column.of_kind(Kind.CENSORED)).any():
+            pairs = zip(comparators(column).filter(bounds), numbers[bounds], strict=True)
+            values[bounds] = [sign + np.format_float_positional(n, trim="-") for sign, n in pairs]
     values[~column.present] = None
-    return values[column.index]
+    return _Values(values, column.index)
 
 
 def _context(
     column: Column, feature: Feature, mark: Mark, read: ReadOptions, warnings: list[Notice]
-) -> NDArray[Any]:
+) -> _Values:
     """Dates that cannot be read are dropped with a warning, since no answer depends on them."""
     if feature.unit != CALENDAR:
         return _values(column, feature, mark)
@@ -197,7 +277,7 @@ def _context(
         message = f"No date was kept with these cases. {error.message}"
         warnings.append(Notice(feature=feature.name, code="date", message=message))
         days = np.full(len(column.present), np.nan)
-    return np.array(list(map(iso_text, days)), dtype=object)[column.index]
+    return _Values(np.array(list(map(iso_text, days)), dtype=object), column.index)
 
 
 def _named(table: Table, name: str | None) -> str | None:

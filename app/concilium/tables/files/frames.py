@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from concilium.arrays import Floats
 from concilium.errors import InvalidInput
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns.spelling import tidy
@@ -42,14 +43,14 @@ class Frame:
         self.headings = Headings.of([str(column.name) for column in columns])
         self._columns = dict(zip(self.headings.names, columns, strict=True))
 
-    def numbers(self, name: str) -> list[float | None] | None:
+    def numbers(self, name: str) -> Floats | None:
         """A column's values, if it stores them just as reading their text would give them."""
         column = self._columns[name]
-        if str(column.dtype).lower() not in ("float64", "int64"):
-            return None
-        if not isinstance(column, pl.Series):
-            column = pl.Series(column.to_numpy(dtype=float, na_value=np.nan))
-        return column.cast(pl.Float64).fill_nan(None).to_list()
+        if isinstance(column, pl.Series):
+            exact = column.dtype == pl.Float64 or column.dtype.is_integer()
+        else:
+            exact = column.dtype == np.float64 or column.dtype.kind in "iu"
+        return np.asarray(column.to_numpy(), dtype=float) if exact else None
 
     def table(self, names: Iterable[str]) -> Table:
         """These columns, as if they had been saved and read again."""
