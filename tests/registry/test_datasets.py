@@ -63,6 +63,8 @@ def test_a_dataset_shows_its_options_patients_and_users_after_an_extension_too(c
     assert (first["needed_by"], second["needed_by"]) == (["model 'liver' version 1"], [])
     assert first["options"]["labels"]["normal"] == ["healthy"]
     assert second["options"] == first["options"]
+    missing = [{c["name"]: c["missing"] for c in each["columns"]} for each in (first, second)]
+    assert missing[1]["albumin"] == missing[0]["albumin"] + 1
 
 
 @on_sqlite

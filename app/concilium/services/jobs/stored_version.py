@@ -30,6 +30,7 @@ class StoredVersion:
             self.reference = DriftReference.model_validate(row.reference)
             self._seen = [(each.name, each.version) for each in datasets_seen(session, row)]
             self._imported, self._held_out_id = row.imported, row.held_out_id
+            self._trained_on = row.origin["dataset_digest"]
 
     @cached_property
     def datasets(self) -> list[Dataset]:
@@ -38,7 +39,12 @@ class StoredVersion:
 
     @property
     def training_set(self) -> Dataset | None:
-        return None if self._imported else self.datasets[0]
+        """That of an imported version too, if the same table is registered here."""
+        if not self._imported:
+            return self.datasets[0]
+        datasets = self._services.datasets
+        same = (each for each in datasets.all() if each.digest == self._trained_on)
+        return next((datasets.load(each.name, each.version) for each in same), None)
 
     @property
     def calibration_sets(self) -> list[Dataset]:

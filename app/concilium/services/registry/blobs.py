@@ -13,6 +13,7 @@ from concilium.errors import Unavailable
 from concilium.storage.database import Database
 from concilium.storage.rows.base import first_id_at, new_id, now
 from concilium.storage.rows.registry import BlobPartRow, DatasetRow, VersionRow
+from concilium.storage.wiping.leftovers import REGISTRY_TABLES, note_leftovers
 
 PART_BYTES = 512 * 1024
 # Longer than any write takes, and than hosts' clocks differ.
@@ -59,3 +60,4 @@ class Blobs:
         for part in parts:
             with self._database.appending() as connection:
                 connection.execute(sa.delete(BlobPartRow).filter_by(**part))
+                note_leftovers(connection, *REGISTRY_TABLES)

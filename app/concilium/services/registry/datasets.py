@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 from sqlalchemy.orm import Session, undefer
 
-from concilium.errors import Conflict, InvalidInput
+from concilium.errors import Conflict
 from concilium.services.access.actors import Actor
 from concilium.services.lookups import (
     LIVE_DATASETS,
@@ -26,12 +25,12 @@ from concilium.services.shapes import View, check_name
 from concilium.storage.database import Database
 from concilium.storage.rows.registry import DatasetRow
 from concilium.tables.checks.review import Review
-from concilium.tables.columns.alignment import align_classes, align_features
+from concilium.tables.columns.alignment import why_unusable
 from concilium.tables.columns.spelling import fold, match_names
 from concilium.tables.dataset import Dataset
 from concilium.tables.identity import names_every_patient, patients_of
 from concilium.tables.registration import Prepared, prepare_dataset
-from concilium.tables.schema import DatasetOptions, Feature, Notice, Schema
+from concilium.tables.schema import DatasetOptions, Notice, Schema
 
 
 class DatasetSummary(View):
@@ -189,19 +188,9 @@ def _users(session: Session, dataset: DatasetRow) -> Iterator[str]:
 
 
 def _suits(dataset: DatasetRow, wanted: Schema) -> bool:
-    """The checks of `Dataset.aligned_to`, without reading the rows."""
-    features = Schema.model_validate(dataset.schema).features + [
-        Feature(name=column.name, type=column.type or "number")
-        for column in Review.model_validate(dataset.review).columns
-        if column.reason in ("constant", "empty")
-    ]
-    try:
-        align_features([(feature, np.array([np.nan])) for feature in features], wanted.features)
-        present = np.flatnonzero(list(dataset.classes.values()))
-        align_classes(present, list(dataset.classes), wanted.classes)
-    except InvalidInput:
-        return False
-    return True
+    # Of the unused columns, only these are stored.
+    kept = [c["name"] for c in dataset.review["columns"] if c["reason"] in ("constant", "empty")]
+    return not why_unusable(Schema(**dataset.schema | {"unused": kept}), wanted)
 
 
 def _patients(dataset: Dataset) -> int | None:
