@@ -225,6 +225,6 @@ def call(clinic, request, model="heart", **options):
     )
 
 
-def card_for(clinic, resources, **options):
-    [card] = ok(call(clinic, hook_call(clinic, resources, **options)))["cards"]
+def card_for(clinic, resources, model="heart", **options):
+    [card] = ok(call(clinic, hook_call(clinic, resources, model, **options), model))["cards"]
     return card

@@ -20,7 +20,7 @@ from concilium.tables.schema import Feature, Schema
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-def card_of(shares, normal=("well",), title=None, remarks=(), codes=(), **answer):
+def card_of(shares, normal=("well",), title=None, remarks=(), codes=(), caught=None, **answer):
     label = max(shares, key=shares.get)
     usual = {"id": "0" * 28, "model": "m", "version": 1, "prediction": label, "agreement": 1}
     usual |= {"probabilities": shares, "prediction_set": [label], "warnings": []}
@@ -29,7 +29,9 @@ def card_of(shares, normal=("well",), title=None, remarks=(), codes=(), **answer
     inputs = Inputs("p1", read_as_of(None, UTC), {label: Reading(label, remarks, label)}, [])
     features = [Feature(name=label, type="category")]
     schema = Schema(target="y", classes=list(shares), normal=normal, features=features)
-    return card(Assessment(usual | answer, inputs, Bindings(features={}, title=title), schema))
+    caught = caught or [label for label in shares if label not in normal]
+    answer = usual | {"flag_threshold": 0.1} | answer
+    return card(Assessment(answer, inputs, Bindings(features={}, title=title), schema, caught))
 
 
 @pytest.mark.parametrize(
@@ -48,6 +50,12 @@ def card_of(shares, normal=("well",), title=None, remarks=(), codes=(), **answer
         ),
         ({"a": 0.3, "b": 0.7}, {"normal": ()}, "info", "b (70%)"),
         (
+            {"a": 0.3, "b": 0.7},
+            {"normal": (), "caught": ["a"], "flag": True},
+            "warning",
+            "flagged, 30% risk of a",
+        ),
+        (
             {"well": 1.0},
             {"codes": ["out_of_range"]},
             "info",
@@ -58,6 +66,11 @@ def card_of(shares, normal=("well",), title=None, remarks=(), codes=(), **answer
 def test_the_summary_points_the_same_way_as_the_indicator(shares, fields, indicator, summary):
     shown = card_of(shares, **fields)
     assert (shown["indicator"], shown["summary"]) == (indicator, f"m: {summary}")
+
+
+def test_a_flag_against_the_likeliest_class_is_explained_by_its_threshold():
+    detail = card_of({"well": 0.8, "ill": 0.2}, flag=True)["detail"]
+    assert "Flagged: the model alerts above 10.0% for ill, and this patient has 20.0%." in detail
 
 
 def test_the_longest_summary_keeps_its_figure_and_cautions():

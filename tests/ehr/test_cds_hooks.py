@@ -7,14 +7,15 @@ import pytest
 import sqlalchemy as sa
 
 from concilium.server import synthetic
-from concilium.storage.rows.records import PredictionRow
 from concilium.tables.files.export import write_csv
 from tests.ehr.records import (
     DISCLAIMER,
+    FEATURES,
     NO_RESULTS,
     PROTEIN,
     WITHHELD,
     assess,
+    bind,
     bundle,
     call,
     card_for,
@@ -25,9 +26,12 @@ from tests.ehr.records import (
     page,
     patient,
     pressure,
+    quantity,
     set_up,
     shares,
     smoking,
+    table,
+    valid,
     well,
 )
 from tests.support.clinic import bearer, ok
@@ -67,7 +71,7 @@ def test_a_card_shows_the_answer_its_inputs_and_its_audit_record(ward):
     exact = shown["extension"]["concilium.prediction"]
     record = record_of(ward, shown)
     assert exact["probabilities"] == pytest.approx(shares(ok(assess(ward, bundle(*ill())))))
-    assert record["patient_id"] == "p1"
+    assert (record["patient_id"], record["user_id"]) == ("p1", "Practitioner/u1")
     assert shown["summary"].startswith("heart: ill (")
     assert shown["indicator"] == "warning"
     assert uuid.UUID(shown["uuid"]).version == 8
@@ -101,6 +105,42 @@ def test_a_card_does_not_reassure_when_a_newer_result_was_passed_over(ward, newe
     assert (answer["prediction"], shown["indicator"]) == ("well", "warning")
     assert shown["summary"] == f"heart: could not use a newer {feature}, needs review, check inputs"
     assert shown["detail"].startswith("**Cautions**")
+
+
+def test_yesterdays_bound_outranks_an_older_normal_result(ward):
+    beyond = observation(when="2020-05-31", valueQuantity=quantity(400, "mg/dL", comparator=">"))
+    resources = [patient(), observation(3.9), beyond, pressure(135), smoking()]
+
+    shown = card_for(ward, resources)
+
+    record = record_of(ward, shown)
+    plain = ok(ward.predict(record["features"], "heart"))
+    assert record["features"]["cholesterol"] == ">10.344"
+    assert (plain["prediction"], shown["indicator"]) == ("ill", "warning")
+    assert shares(ok(assess(ward, bundle(*resources)))) == pytest.approx(plain["probabilities"])
+    assert ">10.34 mmol/L, reported as >400 mg/dL (31 May 2020)" in shown["detail"]
+
+
+def test_a_columns_censoring_rules_over_a_bound_and_a_gap_gets_a_next_test(ward):
+    columns = json.dumps({"cholesterol": {"censored": "missing"}, "systolic": {"test": "Pressure"}})
+    ok(ward.register(table(), "partial", labels='{"normal": ["well"]}', columns=columns))
+    ward.train("partial", dataset="partial", params={"member": "logistic"}, promote=True)
+    optional = {name: binding | {"optional": True} for name, binding in FEATURES.items()}
+    ok(bind(ward, {"features": optional}, "partial"))
+    resources = [patient(), observation(valueQuantity=quantity(9, "mmol/L", comparator=">"))]
+
+    shown = card_for(ward, resources, model="partial")
+    notes = valid(ok(assess(ward, bundle(*resources), "partial")))["note"]
+
+    answer = record_of(ward, shown)["answer"]
+    as_null = record_of(ward, shown)["features"] | {"cholesterol": None}
+    assert answer["probabilities"] == ok(ward.predict(as_null, "partial"))["probabilities"]
+    assert "cholesterol: The model takes this result as not known." in shown["detail"]
+    assert f"**Next test**\n\n- {answer['next_step']}" in shown["detail"]
+    assert "Pressure. A chance of" in shown["detail"]
+    assert {"text": answer["next_step"]} in notes
+    complete = [*well(), observation(7, unit="g/dL", test=PROTEIN)]
+    assert "Next test" not in card_for(ward, complete, model="partial")["detail"]
 
 
 @pytest.mark.parametrize("issues", [[NO_RESULTS], [NO_RESULTS, DISCLAIMER]])
@@ -190,6 +230,7 @@ def test_an_ineligible_patient_gets_no_card_whatever_else_is_missing(ward):
     [
         ({"hook": "order-sign"}, "patient-view"),
         ({"context": {"userId": "Practitioner/u1"}}, "patientId"),
+        ({"context": {"patientId": "p1", "userId": "a\n"}}, "userId"),
         ({"context": {"patientId": "p2"}}, "not the context's"),
     ],
 )
@@ -244,8 +285,8 @@ def test_feedback_is_kept_once_and_goes_with_its_prediction(clinic, services):
     assert kept["prediction_id"] == shown["extension"]["concilium.prediction"]["id"]
     assert datetime.fromisoformat(kept["at"]) == datetime(2020, 6, 1, 10, tzinfo=UTC)
     assert kept["comment"] == "Seen by cardiology."
-    with services.database.writing() as session:
-        session.execute(sa.delete(PredictionRow))
+    ok(clinic.http.post("/v1/admin/erasures", json={"patient_ids": ["p1"]}))
+    with services.database.reading() as session:
         assert session.scalar(sa.text("SELECT count(*) FROM card_feedback")) == 0
 
 

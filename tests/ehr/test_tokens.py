@@ -82,6 +82,15 @@ def test_a_token_opens_only_the_cds_routes_and_its_issuers_models(ward, sign):
     assert call(ward, {}, headers=bearer("a.b.c")).status_code == 401
 
 
+def test_a_services_audience_opens_its_feedback_and_no_other_services(ward, sign):
+    def status(model):
+        token = sign(aud=f"https://cds.invalid/cds-services/{model}")
+        path = "/cds-services/heart/feedback"
+        return ward.http.post(path, json={"feedback": []}, headers=bearer(token)).status_code
+
+    assert (status("heart"), status("kidney")) == (200, 401)
+
+
 def test_a_token_spent_in_one_process_is_refused_in_another(services, issuers_file, sign):
     token, path = sign(), "/cds-services/heart"
     Tokens(services.database, issuers_file).authenticate(token, path)

@@ -1,6 +1,6 @@
 """An answer together with what it was made from, and the words that both outputs share."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from concilium.diagnosis.answer import Recorded
@@ -13,10 +13,13 @@ MOST_TESTS_SHOWN = 3
 
 
 class Assessment(NamedTuple):
+    """`flagged_classes` are those that the model's flag is meant to catch."""
+
     answer: Recorded
     inputs: Inputs
     bindings: Bindings
     schema: Schema
+    flagged_classes: Sequence[str]
 
     @property
     def title(self) -> str:
@@ -32,28 +35,33 @@ class Assessment(NamedTuple):
         return f"Agreement: {share:.0%} of the members voted for {prediction}."
 
     @property
-    def is_abnormal(self) -> bool:
-        """Whether the most probable class is. With no normal class, nothing is abnormal."""
-        return bool(self.schema.normal) and self.answer["prediction"] not in self.schema.normal
+    def flagged_share(self) -> float:
+        """The probability that the flag is judged by."""
+        return sum(self.answer["probabilities"][label] for label in self.flagged_classes)
 
     @property
     def verdict(self) -> str | None:
-        """The risk and the flag, and why the flag may go against the most probable class."""
-        parts = [f"Risk: {percent(self.answer['risk'])}."] if "risk" in self.answer else []
-        if (flag := self.answer.get("flag")) is not None:
-            parts.append(f"{'Flagged' if flag else 'Not flagged'} at the model's alert threshold.")
-            if flag != self.is_abnormal:
-                aim = "low, to miss few cases" if flag else "high, to raise few false alarms"
-                parts.append(f"That threshold is set {aim}.")
+        """The risk and the flag, with the threshold that explains it."""
+        answer = self.answer
+        parts = [f"Risk: {percent(answer['risk'])}."] if "risk" in answer else []
+        if "flag" in answer:
+            parts.append(
+                f"{'Flagged' if answer['flag'] else 'Not flagged'}: the model alerts above "
+                f"{percent(answer['flag_threshold'])} for {' or '.join(self.flagged_classes)}, "
+                f"and this patient has {percent(self.flagged_share)}."
+            )
         return " ".join(parts) or None
 
     @property
     def advice(self) -> list[str]:
-        """Which test to order next, then what each of the most useful could change."""
-        if "next_step" not in self.answer:
+        """Which tests to order next. None while a newer result might overturn the answer."""
+        if "next_step" not in self.answer or self.inputs.passed_over:
             return []
-        useful = [test["message"] for test in self.answer["next_tests"] if test["worthwhile"]]
-        return [self.answer["next_step"], *useful[:MOST_TESTS_SHOWN]]
+        useful = [test for test in self.answer["next_tests"] if test["worthwhile"]]
+        return [
+            self.answer["next_step"],
+            *(f"Or: {test['test']}. {test['message']}" for test in useful[1:MOST_TESTS_SHOWN]),
+        ]
 
     def cautions(self, but: Container[str] = ()) -> list[str]:
         """The reasons for review, then the warnings other than those of these codes."""

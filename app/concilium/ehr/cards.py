@@ -65,8 +65,9 @@ def _source(label: str, topic: str, title: str) -> dict[str, Any]:
 
 
 def _is_alarming(assessment: Assessment) -> bool:
-    """An operating point decides if there is one."""
-    return assessment.answer.get("flag", assessment.is_abnormal)
+    """An operating point decides if there is one. With no normal class, nothing is abnormal."""
+    answer, normal = assessment.answer, assessment.schema.normal
+    return answer.get("flag", bool(normal) and answer["prediction"] not in normal)
 
 
 def _is_outdated(answer: Recorded) -> bool:
@@ -85,16 +86,16 @@ def _summary(assessment: Assessment) -> str:
 
 def _headline(assessment: Assessment) -> tuple[str, str, str]:
     """A name, and the words around it. They never point the other way from the indicator."""
-    answer, is_alarming = assessment.answer, _is_alarming(assessment)
-    if _is_outdated(answer) and not is_alarming:
+    answer = assessment.answer
+    if _is_outdated(answer) and not _is_alarming(assessment):
         return "could not use a newer ", ", ".join(assessment.inputs.passed_over), ""
-    flagged = "flagged, " if answer.get("flag") else ""
-    if is_alarming == assessment.is_abnormal or "risk" not in answer:
-        label = answer["prediction"]
-        return flagged, label, f" ({percent(answer['probabilities'][label], 0)})"
-    abnormal = [label for label in _ranked(answer) if label not in assessment.schema.normal]
-    risk = f"{percent(answer['risk'], 0)} risk{', chiefly' if len(abnormal) > 1 else ''} of "
-    return (flagged or "not flagged at ") + risk, abnormal[0], ""
+    flag, label, caught = answer.get("flag"), answer["prediction"], assessment.flagged_classes
+    shares = answer["probabilities"]
+    opening = "flagged, " if flag else ""
+    if flag is None or flag == (label in caught):
+        return opening, label, f" ({percent(shares[label], 0)})"
+    risk = f"{percent(assessment.flagged_share, 0)} risk{', chiefly' * (len(caught) > 1)} of "
+    return (opening or "not flagged at ") + risk, max(caught, key=shares.__getitem__), ""
 
 
 def _fitted(before: str, name: str, after: str) -> str:
@@ -107,8 +108,8 @@ def _paragraphs(assessment: Assessment) -> Iterator[str]:
     answer, zone = assessment.answer, assessment.bindings.zone
     if assessment.bindings.description:
         yield as_text(assessment.bindings.description)
-    # The inputs show what is missing, and a remark on many of them is made once.
-    if cautions := [*assessment.cautions(but=("missing", "record")), *_remarks(assessment)]:
+    # The inputs show what is missing or a bound, and a remark on many of them is made once.
+    if cautions := assessment.cautions(but=("missing", "bounded", "record")) + _remarks(assessment):
         yield _section("Cautions", cautions)
     proviso = ", without the newer result" if _is_outdated(answer) else ""
     yield _section(f"Probabilities{proviso}", _probabilities(answer))
@@ -130,19 +131,18 @@ def _remarks(assessment: Assessment) -> list[str]:
     for name, reading in assessment.inputs.readings.items():
         for remark in reading.remarks:
             named.setdefault(remark, []).append(name)
+    for warning in assessment.answer["warnings"]:
+        name = warning["feature"] or ""
+        if warning["code"] == "missing" and assessment.inputs.readings[name].value is not None:
+            named.setdefault("The model takes this result as not known.", []).append(name)
     on_inputs = [f"{', '.join(names)}: {remark}" for remark, names in named.items()]
     return on_inputs + assessment.inputs.remarks
 
 
-def _ranked(answer: Recorded) -> list[str]:
-    return sorted(answer["probabilities"], key=answer["probabilities"].__getitem__, reverse=True)
-
-
 def _probabilities(answer: Recorded) -> Iterator[str]:
-    for label in _ranked(answer):
+    for label, share in sorted(answer["probabilities"].items(), key=lambda pair: -pair[1]):
         is_rival = label in answer["prediction_set"] and label != answer["prediction"]
-        share = percent(answer["probabilities"][label])
-        yield f"{label}: {share}" + (", cannot be ruled out" if is_rival else "")
+        yield f"{label}: {percent(share)}" + (", cannot be ruled out" if is_rival else "")
 
 
 def _input(name: str, reading: Reading, as_of: Span, zone: tzinfo) -> str:

@@ -13,9 +13,11 @@ _BY_STATUS = {
     403: "forbidden",
     404: "not-found",
     405: "not-supported",
+    408: "timeout",
     409: "conflict",
     413: "too-long",
     422: "invalid",
+    429: "throttled",
     500: "exception",
     503: "transient",
 }

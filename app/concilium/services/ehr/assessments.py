@@ -47,9 +47,11 @@ class Assessor:
         return {"cards": [card(self._assess(inputs, caller))]}
 
     def _assess(self, inputs: Inputs, caller: Actor) -> Assessment:
-        request = {"features": inputs.features, "patient_id": inputs.patient_id}
-        question = ask(self._loaded, caller, request)
+        features = inputs.features
+        request = {"features": features, "patient_id": inputs.patient_id}
+        question = ask(self._loaded, caller, request | {"suggest": None in features.values()})
         # As warnings of the answer, the remarks on the record reach the audit trail too.
         case = question.case._replace(notices=[*question.case.notices, *inputs.notices])
-        [answered] = self._predictions.answer([question._replace(case=case)])
-        return Assessment(answered.summary, inputs, self._bindings, self._schema)
+        [answered] = self._predictions.answer([question._replace(case=case, user=inputs.user_id)])
+        caught = self._loaded.model.flagged_classes
+        return Assessment(answered.summary, inputs, self._bindings, self._schema, caught)
