@@ -1,20 +1,25 @@
 import pytest
 
-from tests.support.clinic import eventually
+from concilium.services.container import Services
+from concilium.services.jobs.execution import execute
+from tests.support.clinic import eventually, ok
 
 
 @pytest.fixture
 def open_site():
-    """Start a site's API, with `liver` trained and served. Its worker has stopped by then."""
+    """Start a site's API, with `liver` trained and served. No worker runs."""
 
     def start(site, *arguments, **options):
-        server, worker = site.serve(*arguments, **options), site.start("worker")
-        clinic = site.clinic(server, site.admin_key())
+        clinic = site.clinic(server := site.serve(*arguments, **options), site.admin_key())
         clinic.register()
-        clinic.train(promote=True)
+        job = ok(clinic.submit(promote=True))
+        services = Services(
+            site.settings
+        )  # Here, since a worker takes longer to start than to fit.
+        services.attempts.start(job["id"])
+        execute(services, job["id"])
+        services.database.engine.dispose()
         clinic.bind()
-        worker.terminate()
-        worker.wait()
         eventually(lambda: clinic.http.get("/readyz").is_success)
         return server, clinic
 

@@ -5,7 +5,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import psutil
 import pytest
 import sqlalchemy as sa
 
@@ -66,15 +65,12 @@ def test_a_frozen_writer_loses_the_lock_and_its_changes(database, monkeypatch):
 
 
 @on_postgresql
-def test_a_connection_that_falls_silent_is_replaced(database, monkeypatch):
+def test_a_connection_that_falls_silent_is_replaced(database, postgres, monkeypatch):
     monkeypatch.setattr(module, "WAIT_SECONDS", 0.3)
     database.engine.dispose()
-    silent = psutil.Process(ask(database, "SELECT pg_backend_pid()"))
-    silent.suspend()
-    try:
-        assert ask(database, "SELECT pg_backend_pid()") != silent.pid
-    finally:
-        silent.resume()
+    silent = ask(database, "SELECT pg_backend_pid()")
+    with postgres.frozen([silent]):
+        assert ask(database, "SELECT pg_backend_pid()") != silent
 
 
 @on_postgresql

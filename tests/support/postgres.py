@@ -64,11 +64,10 @@ class Postgres:
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"
 
     @contextmanager
-    def frozen(self):
-        """Its ports stay open, and the kernel still accepts what is sent to them."""
+    def frozen(self, pids=None):
+        """All of it, or some sessions. The kernel still accepts what is sent to them."""
         first = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
-        first.suspend()
-        processes = [first, *first.children()]
+        processes = [p for p in (first, *first.children()) if pids is None or p.pid in pids]
         try:
             _each(psutil.Process.suspend, processes)
             yield

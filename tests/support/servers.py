@@ -25,6 +25,7 @@ class Site:
     def __init__(self, home, database_url=None):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("CONCILIUM_")}
         self.home = home
+        self.settings = Settings(home=home, database_url=database_url)
         self.environment = inherited | {
             "CONCILIUM_HOME": str(home),
             "CONCILIUM_DATABASE_URL": database_url or "",
@@ -44,8 +45,14 @@ class Site:
         )
 
     def start(self, *arguments, prefix=(), **environment):
+        return self._spawn([*prefix, *COMMAND, *arguments], environment)
+
+    def python(self, code):
+        return self._spawn([sys.executable, "-c", code], {})
+
+    def _spawn(self, command, environment):
         log = self.home / f"{uuid.uuid4().hex}.log"
-        process = Process([*prefix, *COMMAND, *arguments], self.environment | environment, log)
+        process = Process(command, self.environment | environment, log)
         self._cleanup.callback(process.kill_tree)
         return process
 
@@ -55,8 +62,7 @@ class Site:
 
     @contextmanager
     def database(self):
-        url = self.environment["CONCILIUM_DATABASE_URL"] or None
-        database = Database(Settings(home=self.home, database_url=url))
+        database = Database(self.settings)
         try:
             yield database
         finally:

@@ -1,6 +1,7 @@
 """Commands that run on the server, straight against its database."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,6 +46,16 @@ def migrate() -> None:
     """Create the database, or bring it up to date."""
     migrated_database()
     print("The database is up to date.")
+
+
+@app.command(rich_help_panel=PANEL)
+def backup(file: Annotated[Path, typer.Argument(help="A new file, for its owner alone.")]) -> None:
+    """Copy the whole database, as it is at one moment. The service may keep running."""
+    from concilium.settings import read_settings
+    from concilium.storage.backup import back_up
+
+    back_up(read_settings(), file)
+    print(f"Saved {file} ({file.stat().st_size / 2**20:,.1f} MB). It holds patients' values.")
 
 
 @app.command(rich_help_panel=PANEL)

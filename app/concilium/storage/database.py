@@ -53,7 +53,7 @@ class Database:
     """`seconds` is how long each statement may take on PostgreSQL. None is no limit."""
 
     def __init__(self, settings: Settings) -> None:
-        self.url = _database_url(settings)
+        self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
         self._engine_with = cache(self.engine.execution_options)
@@ -131,7 +131,8 @@ def outage_as_unavailable(*also: type[Exception]) -> Iterator[None]:
         raise Outage("The database cannot be reached or written. Try again.") from None
 
 
-def _database_url(settings: Settings) -> sa.URL:
+def database_url(settings: Settings) -> sa.URL:
+    """Where the database is, with its password."""
     if settings.database_url_file:
         url = _parse_url(settings.database_url_file.read_text().strip())
     elif settings.database_url:
