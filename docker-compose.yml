@@ -3,8 +3,8 @@
 name: concilium
 
 x-concilium: &concilium
-  build: .
   image: concilium
+  pull_policy: never # It is built here, by `migrate`; no registry's image of that name will do.
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -13,9 +13,18 @@ x-concilium: &concilium
   stop_grace_period: 40s
   secrets: [database_password]
   networks: [private]
-  environment:
+  # A name without a value is passed on from .env or the shell, if it is set there.
+  environment: &settings
     CONCILIUM_DATABASE_URL: postgresql://concilium@database/concilium
     CONCILIUM_DATABASE_PASSWORD_FILE: /run/secrets/database_password
+    CONCILIUM_JOB_SECONDS:
+    CONCILIUM_JOB_THREADS:
+    CONCILIUM_LOG_LEVEL:
+    CONCILIUM_MAX_UPLOAD_MB:
+    CONCILIUM_MODEL_CACHE_MB:
+    CONCILIUM_REQUIRE_APPROVAL:
+    CONCILIUM_RETENTION_DAYS:
+    CONCILIUM_WORKER_SILENCE_SECONDS:
 
 services:
   database:
@@ -37,6 +46,7 @@ services:
 
   migrate:
     <<: *concilium
+    build: . # Here only: several services that export one image at once can fail.
     command: [migrate]
     healthcheck: { disable: true }
     depends_on:
@@ -48,7 +58,18 @@ services:
     command: [serve, --host, 0.0.0.0, --no-worker]
     networks: [private, public]
     ports: ["${CONCILIUM_PUBLISH:-127.0.0.1:8000}:8000"]
-    volumes: ["api:/data"]
+    # The files that these settings name go in secrets/api, and are found in /etc/concilium.
+    volumes: ["api:/data", "./secrets/api:/etc/concilium:ro"]
+    environment:
+      <<: *settings
+      CONCILIUM_CDS_ISSUERS_FILE:
+      CONCILIUM_CDS_ORIGINS:
+      CONCILIUM_OIDC_FILE:
+      CONCILIUM_TLS_CERTIFICATE:
+      CONCILIUM_TLS_KEY:
+      FORWARDED_ALLOW_IPS:
+      # Under another name, since the shell's own SSL_CERT_FILE is a path on the host.
+      SSL_CERT_FILE: ${CONCILIUM_AUTHORITIES:-/etc/ssl/certs/ca-certificates.crt}
     depends_on:
       migrate: { condition: service_completed_successfully }
 

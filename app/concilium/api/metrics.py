@@ -52,8 +52,7 @@ class _StoredState(Collector):
             yield self._jobs()
             yield self._served()
             yield from _monitoring(self._services)
-            workers = self._services.workers.count()
-            yield GaugeMetricFamily("concilium_workers", "Workers that have signed on.", workers)
+            yield from self._upkeep()
 
     def _jobs(self) -> Metric:
         jobs = GaugeMetricFamily("concilium_jobs", "Jobs by status.", labels=["status"])
@@ -61,6 +60,15 @@ class _StoredState(Collector):
         for status in get_args(Status):
             jobs.add_metric([status], counts.get(status, 0))
         return jobs
+
+    def _upkeep(self) -> Iterator[Metric]:
+        workers, erasure = self._services.workers, self._services.erasure
+        for name, meaning, value in (
+            ("workers", "Workers that have signed on.", workers.count()),
+            ("worker_beats", "Their heartbeats. It stands still if none lives.", workers.beats()),
+            ("unwiped_erasures", "Erasures and purges not yet wiped.", erasure.unwiped()),
+        ):
+            yield GaugeMetricFamily(f"concilium_{name}", meaning, value)
 
     def _served(self) -> Metric:
         served = GaugeMetricFamily("concilium_served_version", "0 if none.", labels=["model"])
