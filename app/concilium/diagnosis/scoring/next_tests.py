@@ -5,6 +5,7 @@ entropy that they are expected to bring. The mixture alone judges every test, wh
 the members then answer the case again with each result of the most promising ones.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from concilium.tables.schema import Feature
 _DRAWS_A_RESULT = 16
 _SHORTLIST, _LONG_LIST = 4, 30  # The latter where the mixture has no classes to judge by.
 _WORTHWHILE = 0.05  # The chance of changing the prediction, the set or the flag.
-_RELIANCE_POWER = 0.5
+_RELIANCE_POWER = 1.5
 
 
 class Test(NamedTuple):
@@ -83,10 +84,13 @@ class Adviser:
         return {"next_tests": found, "next_step": _next_step(found)}
 
     def _worth(self, prospect: _Prospect) -> float:
-        """Reliance speaks for a test that tells little by itself, and much beside others."""
+        """Reliance speaks for a test that tells little by itself, and much beside others.
+
+        The root brings their product back to about the scale of information, which cost divides.
+        """
         test = prospect.test
         reliance = float(self._reliance[test.columns].sum())
-        return float((prospect.information + 1e-9) * reliance**_RELIANCE_POWER / test.cost)
+        return math.sqrt((prospect.information + 1e-9) * reliance**_RELIANCE_POWER) / test.cost
 
     def _screened(
         self, X: Floats, tests: list[Test], results: Draws, now: Prediction
