@@ -120,3 +120,26 @@ def test_exported_text_stays_text():
     rows = [{"=1+1": " @SUM(A1)", "n": -1.5}, {"=1+1": "a;=b", "n": None, "label": "-1"}]
     assert write_csv(rows) == b"'=1+1,n,label\r\n' @SUM(A1),-1.5,\r\na;'=b,,-1\r\n"
     assert write_csv([{"âge": 1}]).startswith(b"\xef\xbb\xbf")
+
+
+@pytest.mark.parametrize(
+    ("text", "low", "high"),
+    [(">700", 700, None), (" >= 7.5 ", 7.5, None), ("≤.5", None, 0.5), ("<-1e-3", None, -0.001)],
+)
+def test_a_bound(text, low, high):
+    case = CaseEncoder([Feature(name="x", type="number")]).encode({"x": text})
+    [(column, bound)] = case.bounds
+    assert (column, case.row) == (0, [high if low is None else low])
+    assert [None if math.isnan(end) else end for end in bound] == [low, high]
+
+
+@pytest.mark.parametrize("text", ["700", ">", "><3", ">1,5", ">nan", ">1e999", ">501", "<-1"])
+def test_what_is_no_possible_bound_is_refused(text):
+    with pytest.raises(InvalidInput, match="'x' accepts"):
+        CaseEncoder([Feature(name="x", type="number", limits=(0, 500))]).encode({"x": text})
+
+
+def test_a_declared_reading_of_bounds_rules():
+    features = [Feature(name=how, type="number", censored=how) for how in ("limit", "missing")]
+    case = CaseEncoder(features).encode({"limit": "<3", "missing": "<3"})
+    assert (case.row[0], math.isnan(case.row[1]), case.bounds) == (3, True, [])

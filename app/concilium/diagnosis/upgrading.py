@@ -49,6 +49,7 @@ def _mixture(schema: Schema, arrays: NamedArrays) -> NamedArrays:
         "mixture/cuts": cuts[None],
         "mixture/loadings": arrays["preprocessor/loadings"][None],
         "mixture/contrasts": np.zeros((1, len(quantiles))),
+        "mixture/widths": np.zeros((1, len(quantiles))),
         "mixture/temper": np.array(1.0),
     }
 

@@ -34,13 +34,14 @@ def fit_mixture(dataset: Dataset) -> Mixture:
         [_values(column, targets, flag) for column, flag in zip(X.T, nominal, strict=True)]
     )
     levels, counts = _count(X, y, targets, values, nominal)
-    masses, contrasts = _smoothed(counts, nominal)
+    masses, contrasts, widths = _smoothed(counts, nominal)
     cuts = _cuts(masses)
     scores = _mean_scores(cuts)[y[:, None], np.arange(X.shape[1]), levels]
-    related = np.argsort(-(priors @ contrasts**2), kind="stable")[:_RELATED]
+    related = np.argsort(-(priors @ (contrasts**2 + 2 * widths**2)), kind="stable")[:_RELATED]
     loadings = np.zeros((*contrasts.shape, min(len(related) - 1, _FACTORS)))
     loadings[:, related] = _loadings(scores[:, related], levels[:, related] >= 0, targets)
-    return Mixture(values, nominal, priors / priors.sum(), cuts, loadings, contrasts, _TEMPER)
+    priors /= priors.sum()
+    return Mixture(values, nominal, priors, cuts, loadings, contrasts, widths, _TEMPER)
 
 
 def _values(column: Floats, targets: Floats, nominal: bool) -> Floats:
@@ -85,15 +86,17 @@ def _count(
     return levels, counts
 
 
-def _smoothed(counts: Floats, nominal: Bools) -> tuple[Floats, Floats]:
-    """Each class's mass at each level, and its standardised distance from the whole table."""
+def _smoothed(counts: Floats, nominal: Bools) -> tuple[Floats, Floats, Floats]:
+    """Each class's mass at each level, and the mixture's `contrasts` and `widths`."""
     pooled = counts.sum(axis=0)
     pooled[:, 0] += 1e-9  # A feature with no value at all has its first level.
     pooled /= pooled.sum(axis=1, keepdims=True)
     scores, sizes = _mean_scores(_cuts(pooled)), counts.sum(axis=2, keepdims=True)
     means = (counts * scores).sum(axis=2, keepdims=True) / (sizes + 0.5)
-    scatter = (counts * (scores - means) ** 2).sum(axis=(0, 2))[:, None]
-    spread = np.sqrt((scatter + 1) / (sizes.sum(axis=0) + 1))
+    scatters = (counts * (scores - means) ** 2).sum(axis=2, keepdims=True)
+    spread = np.sqrt((scatters.sum(axis=0) + 1) / (sizes.sum(axis=0) + 1))
+    widths = np.log((scatters / spread**2 + 10) / (sizes + 10)) / 2
+    widths[:, pooled.max(axis=1) > 0.5] = 0  # With so many ties, the spread follows from the mean.
     bandwidth = _BANDWIDTH * spread * (sizes.mean(axis=0) + 1) ** -0.2
     bandwidth[nominal] = 1e-6
     distances = (scores[:, :, None] - scores[:, None, :]) / bandwidth[:, :, None]
@@ -103,7 +106,7 @@ def _smoothed(counts: Floats, nominal: Bools) -> tuple[Floats, Floats]:
     even = (pooled > 0) / (pooled > 0).sum(axis=1, keepdims=True)
     borrowed = pooled + even * len(counts) * sizes / (sizes.sum(axis=0) + 1e-9)
     masses = (counts.transpose(1, 0, 2) @ kernels).transpose(1, 0, 2) + borrowed
-    return masses, np.ascontiguousarray((means / spread)[:, :, 0])
+    return masses, (means / spread)[:, :, 0].copy(), widths[:, :, 0].copy()
 
 
 def _cuts(masses: Floats) -> Floats:

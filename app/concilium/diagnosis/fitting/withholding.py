@@ -81,7 +81,7 @@ def withheld_steps(
 
 def telling(mixture: Mixture) -> Floats:
     """(features,): how well each alone tells the classes apart."""
-    return np.asarray(np.sqrt(mixture.priors @ mixture.contrasts**2))
+    return np.asarray(np.sqrt(mixture.priors @ (mixture.contrasts**2 + 2 * mixture.widths**2)))
 
 
 def _some_features(mixture: Mixture, depth: float, rng: np.random.Generator) -> Ints:

@@ -25,7 +25,7 @@ DRAWS = 128
 """For a case of which little is known, shared among the components. Most get a quarter as many."""
 
 _MOST_FACTORS = 100
-_LITTLE, _NEARLY_ALL = 0.4, 0.98  # Known shares. With nearly all, one mirrored pair will do.
+_LITTLE, _NEARLY_ALL = 0.4, 0.98  # Known shares. With nearly all, two mirrored pairs will do.
 _ODD = 0.02  # The share of values that go their own way, so that one cannot rule a class out.
 _NO_BOUNDS = np.empty((0, 0, 2))
 _GRID = np.linspace(-FAR, FAR, 281)
@@ -52,6 +52,7 @@ class Mixture(NamedTuple):
     cuts: Floats  # (components, features, levels + 1): the scores between which each level lies
     loadings: Floats  # (components, features, factors)
     contrasts: Floats  # (components, features): its mean's distance from all, in standard scores
+    widths: Floats  # (components, features): the logarithm of its spread
     temper: float  # The power of the likelihood, since no table truly follows the copula.
 
     def draw(
@@ -68,7 +69,8 @@ class Mixture(NamedTuple):
         """
         pairs = most / len(self.priors) / 2
         few, some, many = (
-            _standard_scores(math.ceil(n), X.shape[1], seed) for n in (1, pairs / 4, pairs)
+            _standard_scores(math.ceil(n), X.shape[1], seed)
+            for n in (min(2, pairs / 4), pairs / 4, pairs)
         )
         return Draws(
             *_draw(self, X, drawn, _NO_BOUNDS if bounds is None else bounds, few, some, many)
@@ -86,7 +88,7 @@ class Mixture(NamedTuple):
             and self.values.shape == (n_features, levels)
             and self.nominal.shape == (n_features,)
             and self.cuts.shape == (*both, levels + 1)
-            and self.loadings.shape[:-1] == self.contrasts.shape == both
+            and self.loadings.shape[:-1] == self.contrasts.shape == self.widths.shape == both
             and self.loadings.shape[-1] <= min(n_features, _MOST_FACTORS)
             and min(self.priors.min(), levels) > 0
             and (np.square(self.loadings).sum(axis=2) < 0.999).all()
@@ -254,8 +256,10 @@ def _known_share(
             apart = mixture.contrasts[c, j] - mixture.contrasts[rival, j]
             step = (apart - _dot(mixture.loadings[c, j], factors)) / spreads[j]
             _advance(factors, gains[j], step)
-            known += step * step * (place < n_known)
-            whole += step * step
+            # A value may also tell by lying at either extreme.
+            told = step * step + 2 * (mixture.widths[c, j] - mixture.widths[rival, j]) ** 2
+            known += told * (place < n_known)
+            whole += told
         rivals += prior
         overlap += prior * math.exp(-known / 8)
         whole_overlap += prior * math.exp(-whole / 8)

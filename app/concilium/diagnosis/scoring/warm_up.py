@@ -57,9 +57,8 @@ def _model_around(ensemble: PackedEnsemble) -> Model:
     preprocessor, _ = Preprocessor.fit(schema.features, dataset.X, seed=0)
     one, halves = np.ones(1), np.full(2, 0.5)
     voter, cuts = Voter(preprocessor, ensemble, np.ones(2, np.bool_)), np.array([[[-FAR, FAR]]])
-    mixture = Mixture(
-        one[None], np.zeros(1, np.bool_), one, cuts, cuts[..., 1:] / 10, one[None], 1.0
-    )
+    flat, nominal = one[None], np.zeros(1, np.bool_)
+    mixture = Mixture(flat, nominal, one, cuts, np.zeros((1, 1, 1)), flat, flat, 1.0)
     return Model(
         schema,
         Recipe(),
