@@ -225,7 +225,7 @@ def age_and_sex(data, name):
         gap = sum(len(own) * abs(mean - own.mean()) for mean, own in groups) / len(y)
         chance = sum(np.sqrt(len(own) * own.var() * 2 / np.pi) for _, own in groups) / len(y)
         print(
-            f"{name}: only age and sex known, {gap:.3f} from the groups' rates (chance {chance:.3f})"
+            f"{name}: by age and sex alone, {gap:.3f} from the groups' rates (chance {chance:.3f})"
         )
 
 

@@ -5,15 +5,19 @@ row), `patients/NAME.txt` where patients repeat, and `peers.csv`.
 """
 
 import csv
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from concilium import DataWarning
 from concilium.arrays import Bools, Floats, Ints
 from concilium.tables.dataset import Dataset
 from concilium.tables.registration import load_dataset
+
+warnings.simplefilter("ignore", DataWarning)
 
 
 @dataclass(frozen=True)

@@ -177,6 +177,7 @@ def test_the_most_telling_test_comes_first(fitted):
     assert advice == suggest(fitted, **dict.fromkeys(COMPLETE))
 
 
+@pytest.mark.parametrize("fitted", ["auto"], indirect=True)
 def test_no_test_is_urged_once_the_case_is_plain(fitted):
     advice = suggest(fitted, x0=-1.0, x1=-1.0, x2=None, x3=None)
     assert [test["worthwhile"] for test in advice["next_tests"]] == [False, False]

@@ -144,12 +144,11 @@ class Model:
     def _coded(self, X: Any) -> tuple[Floats, Floats | None]:
         if hasattr(X, "columns"):
             # Imported here, since answering a case needs no library of frames.
-            from concilium.tables.files.case_files import frame_cases
+            from concilium.tables.files.case_files import code_frame
 
-            cases = frame_cases(X, self.schema, self.encoder)
-            far = (notice for case in cases for notice in case.notices)
-            warn_of(dict.fromkeys(notice for notice in far if notice.code == "out_of_range"))
-            return self._stacked(cases)
+            coded, bounds, notices = code_frame(X, self.schema)
+            warn_of(notice for notice in notices if notice.code == "out_of_range")
+            return coded, bounds
         if isinstance(X, list) and all(isinstance(case, Case) for case in X):
             return self._stacked(X)
         return X, None
