@@ -3,7 +3,10 @@ import pytest
 
 from concilium.errors import DamagedArtifact, InvalidInput
 from concilium.tables import dataset as stored
+from concilium.tables.cases import with_scales
+from concilium.tables.columns.alignment import why_unusable
 from concilium.tables.dataset import Dataset
+from concilium.tables.registration import review_again
 
 
 def test_round_trip(files):
@@ -87,3 +90,29 @@ def test_a_dataset_that_does_not_fit_the_model(files, columns, unit, told):
     )
     with pytest.raises(InvalidInput, match=told):
         external.aligned_to(schema)
+
+
+def test_true_and_false_at_another_site_are_1_and_0(files):
+    home = files.prepare(files.table(x=[0, 1, 1])).dataset
+    schema = home.schema.model_copy(update={"features": with_scales(home.schema.features, home.X)})
+    away = files.prepare(files.table(x=["TRUE", "", "FALSE"])).dataset
+    np.testing.assert_equal(away.aligned_to(schema)[0].X[:3, 1], [1, np.nan, 0])
+
+
+def test_schemas_alone_say_why_a_dataset_cannot_serve_a_model(files):
+    def schema(**columns):
+        return files.prepare(files.table(**columns)).dataset.schema
+
+    model = schema(x=[1, 2, 3])
+    assert why_unusable(schema(X=[7]), model) is None
+    assert "lacks the model's features 'x'" in why_unusable(schema(), model)
+    assert "categories in the dataset" in why_unusable(schema(x=["a", "b"]), model)
+    assert "classes 'new'" in why_unusable(schema(x=[1, 2], target=["ill", "new"]), model)
+
+
+def test_a_review_follows_the_rows(files):
+    dataset, review = files.prepare(files.table(x=[0, 1] * 10 + ["", 0, 1, 0], blank=[""]))
+    fresh = review_again(dataset.take(np.arange(20)), review)
+    assert (review.columns[2].missing, fresh.columns[2].missing) == (2, 0)
+    assert {"leak", "empty"} == {w.code for w in fresh.warnings if w.feature}
+    assert "leak" not in {notice.code for notice in review.warnings}

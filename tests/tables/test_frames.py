@@ -58,7 +58,7 @@ def test_a_frame_says_more_than_a_file(files):
     dataset = load_dataset(frame, date="seen")
     assert [feature.categories for feature in dataset.schema.features[1:]] == [
         ["1", "2", "3"],
-        ["FALSE", "TRUE"],
+        ["False", "True"],
     ]
     assert (dataset.schema.patient, dataset.context[0, 0]) == ("mrn", 19754)
     np.testing.assert_equal(rows_of(frame, dataset.schema), dataset.X)

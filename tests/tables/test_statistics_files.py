@@ -95,16 +95,23 @@ def test_arff(files):
     assert error.message == "Line 11 of the ARFF file has a value that its attribute does not list."
 
 
-@pytest.mark.parametrize("delimiter", " \t,")
-def test_rs_row_names_have_no_heading(files, clinic, delimiter):
+@pytest.mark.parametrize(
+    ("delimiter", "quoting"),
+    [*((each, csv.QUOTE_NONNUMERIC) for each in " \t,"), ("\t", csv.QUOTE_NONE)],
+)
+def test_rs_row_names_have_no_heading(files, clinic, delimiter, quoting):
     clinic = [["NA" if cell is None else cell for cell in row] for row in clinic]
     rows = [clinic[0], *([str(at), *row] for at, row in enumerate(clinic[1:], 1))]
-    content = files.csv(rows, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+    content = files.csv(rows, delimiter=delimiter, quoting=quoting)
     assert files.prepare(content).dataset.digest == files.prepare(clinic).dataset.digest
 
 
-def test_unquoted_decimal_commas_are_not_taken_for_row_names(files):
-    content = "crp,target\n" + "".join(f"{at},5,{'ab'[at % 2]}\n" for at in range(20))
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("crp,target", "{},5,{}"), ("crp\ttarget", "{}.5\t{}\tx"), ("id\ttarget", "{}\t{}\tx")],
+)
+def test_one_more_cell_in_every_row_is_not_always_a_row_name(files, header, row):
+    content = "\n".join([header, *(row.format(at, "ab"[at % 2]) for at in range(1, 21))])
     assert files.refusal(content.encode()).where["option"] == "delimiter"
 
 
@@ -112,6 +119,7 @@ def test_what_cannot_be_read_says_why(files, saved):
     transport = saved("xport", file_format_version=5)
     for content, cause in [
         (saved("sav")[:-300], "damaged SPSS file"),
+        (transport[:-100], "damaged SAS transport file"),
         (transport + transport[240:], "several data sets"),
         (b"**COMPRESSED** **COMPRESSED**", "XPORT"),
         (b"X\n\0\0\0\x03\0\x04", "write.csv"),

@@ -23,6 +23,7 @@ def code_context(schema: Schema, cases: Sequence[Mapping[str, object]]) -> tuple
     features, context = [], np.empty((len(cases), len(schema.context)))
     for at, feature in enumerate(schema.context):
         blanks = {None, "", *map(fold, [*MISSING, *(feature.missing_values or ())])}
+        blanks -= category_codes(feature).keys()
         given = [case.get(feature.name) for case in cases]
         values = [None if code_key(value) in blanks else value for value in given]
         if feature.type == "category":

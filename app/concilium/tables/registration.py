@@ -99,15 +99,14 @@ def _prepare(assigned: Assigned, options: DatasetOptions, faults: Faults) -> Pre
         patient, patients = _patients(assigned, options, selection, faults)
     if faults or not target:
         return None
-    dataset = _dataset(
-        _schema(assigned, options, target, selection, patient), target, selection, patients
-    )
+    schema = _schema(assigned, options, target, selection, patient)
+    dataset = _dataset(schema, target, selection, patients)
     notices = [
         *table.notices,
         *table.headings.notices(),
         *target.notices,
         *_checks(dataset, selection.features, selection.reviews),
-        *_likely_context(selection, dataset.schema),
+        *_likely_context(selection, schema),
         *selection.notices,
         *codes_not_found(table, options),
     ]
@@ -119,10 +118,9 @@ def _prepare(assigned: Assigned, options: DatasetOptions, faults: Faults) -> Pre
 def _declared(assigned: Assigned, name: str, faults: Faults) -> Column:
     """The target or the patient: text, for which only the words for a gap can be declared."""
     options = assigned.declared.get(name, ColumnOptions())
-    column = (
-        assigned.table.column(name).keeping(options.not_missing).without(options.missing_values)
-    )
-    without_errors(column, faults)
+    column = assigned.table.column(name).keeping(options.not_missing)
+    column = column.without(options.missing_values)
+    without_errors(column, faults)  # For the fault alone: as gaps, they would be blamed twice.
     return column
 
 

@@ -11,11 +11,12 @@ _SITE = re.compile(
     r"(study)?(site|cent(re|er|ro)|hosp(ital)?|clinic|facility|institut(e|ion)?|inst|practice|klinik"
     r"|zentrum|h[oô]pital|ward|location|laboratory|lab|cohort|dataset|country)(id|name|code|no)?"
 )
-_FILLERS = {"id", "name", "code", "no", "nr", "num", "number", "key", "identifier"}
+_FILLERS = {"id", "name", "code", "no", "nr", "num", "number", "key", "identifier", "of"}
+_ALONE = {"source", "origin", "database", "study", "trial", "region", "city"}
 # The site of a tumour is a finding, and time in hospital a measurement.
 _NO_SITE = re.compile(
     r"tumou?r|cancer|primary|anatom\w*|body|lesion|biopsy|injection|infection|fracture|surgical|pain"
-    r"|wound|ulcer|bleed\w*|metasta\w*|disease|injury|stenosis|sample|specimen|in|at|to|of|from"
+    r"|wound|ulcer|bleed\w*|metasta\w*|disease|injury|stenosis|sample|specimen|in|at|to|from"
     r"|days?|time|num|prior|previous"
 )
 _PLACE_NAME = re.compile(r"(?i)\b(hospital|clinic|cent(re|er)|infirmary|klinik\w*)\b")
@@ -52,7 +53,9 @@ def _is_site(column: CodedColumn, words: list[str]) -> bool:
         return False
     if 2 * sum(1 for name in names if _PLACE_NAME.search(name)) > len(names):
         return True
-    return any(map(_SITE.fullmatch, words[-1:])) and not any(map(_NO_SITE.fullmatch, words))
+    if not words or any(map(_NO_SITE.fullmatch, words)):
+        return False
+    return bool(_SITE.fullmatch(words[-1])) or words[0] == "site" or "".join(words) in _ALONE
 
 
 def _is_date(column: CodedColumn, words: list[str]) -> bool:

@@ -140,6 +140,8 @@ def _differences(values: Floats, unseen: int, feature: Feature) -> Iterator[Noti
         yield Notice(feature=name, code="unseen_category", message=f"{message}, read as missing.")
     elif np.isnan(values).all():
         yield Notice(feature=name, code="empty", message=f"'{name}' has no value in any row.")
-    if far := int(((values < low) | (values > high)).sum()):
+    far = int(((values < low) | (values > high)).sum())
+    # A few values of any population lie outside the usual range.
+    if far >= 3 and far > 0.02 * (~np.isnan(values)).sum():
         message = f"'{name}' is far outside the training range in {counted(far, 'row')}"
         yield Notice(feature=name, code="out_of_range", message=f"{message}. Check its unit.")

@@ -26,10 +26,10 @@ class Identifies(Enum):
     NO_PATIENT = auto()  # A doctor, a first name, a postcode.
 
 
-_PERSON = "patient(en|s)?|pa[cz]iente|subject|subj|sujet|person|participant|proband(en)?|respondent"
+_PERSON = "patient(en)?|pa[cz]iente|subject|subj|sujet|person|participant|proband(en)?|respondent"
 _OWNER = (
     f"{_PERSON}|pat|pt|sub|individual|member|client|volunteer|animal|chart|medicalrecord|medrec|mrn?"
-    "|nhs|chi|dossier|folder|insurance|socialsecurity|national|health(card)?"
+    "|nhs|chi|dossier|folder|socialsecurity|national|healthcard"
 )
 _PLACE = "hospital|hosp|unit|clinic"
 _RECORD = (
@@ -40,7 +40,8 @@ _RECORD = (
 _ID = "u?id|identifier|identification|key"
 _NUMBER = "no|nr|nbr|num|number|nummer|numero"
 _MARK = f"({_ID}|{_NUMBER}|code|ref|reference)+"
-_PERSON_IDS = "mrn|ssn|uhid|urn|empi|pid|seqn|pesel|bsn|cpr|nhc|ipp"
+_PERSON_IDS = "mrn|ssn|uhid|empi|seqn|pesel"
+_SHORT_IDS = {"urn", "bsn", "cpr", "nhc", "ipp"}  # These may also stand for a finding.
 _OTHER_PEOPLE = (
     "doctor|dr|physician|clinician|surgeon|consultant|nurse|provider|operator|reader|rater|gp"
     "|staff|technician|radiologist|pathologist"
@@ -54,14 +55,12 @@ _COUNTED = re.compile(
     r"counts?|total|of|per|cells?|cop(y|ies)|colon(y|ies)|cfu|platelets?|plt|[wr]bc|\w+(cyte|phil)s?"
 )
 _PART_OF_NAME = "first|last|middle|given|family|maiden|sur|fore|nick|vor|nach"
-_PERSONAL = re.compile(
-    rf"({_PART_OF_NAME}|f|l|{_OTHER_PEOPLE}|mother|father|parent|guardian|spouse|kin|contact)s?names?"
-    rf"|name({_PART_OF_NAME})|pr[eé]nom|apellidos?|cognome|initials"
-    rf"|(e?mail|(tele)?phone|address|street)({_NUMBER}|address)?"
+_PERSONAL_NAME = (
+    f"({_PART_OF_NAME}|f|l|{_OTHER_PEOPLE}|mother|father|parent|guardian|spouse|kin|contact)s?names?"
+    f"|name({_PART_OF_NAME})|pr[eé]nom|apellidos?|cognome|initials"
 )
-_FULL_NAME = re.compile(
-    rf"({_PERSON}|pat|pt|client)?s?(full)?name|(name(of)?|nom|nome|nombre)({_PERSON})?"
-)
+_FULL_NAME = f"({_PERSON}|pat|pt|client)?s?(full)?name|(name(of)?|nom|nome|nombre)({_PERSON})?"
+_CONTACT = f"(e?mail|(tele)?phone|address|street)({_NUMBER}|address)?"
 # Words that only happen to end like `ptid` and `eid`.
 _ORDINARY = {"acid", "lipid", "fluid", "covid", "valid", "rapid", "solid", "mid", "sid"}
 _DATE_WORDS = {"date", "datum", "dob", "birthdate", "datetime", "timestamp"}
@@ -73,13 +72,13 @@ def left_out(column: Column) -> Notice | None:
     """Why the column cannot be a feature, if it cannot."""
     if column.distinct < 2:
         return None
+    if identifies(column):
+        return leaving(column, "identifier", "looks like an identifier", _patient_hint(column))
     if _is_date(column):
         advice = "If it says when the patient was seen, name it as `date`, to test on later rows."
         return leaving(column, "date", "holds dates or times", f"{advice} Or derive an age.")
     if _is_free_text(column):
         return leaving(column, "free_text", "holds free text")
-    if identifies(column):
-        return leaving(column, "identifier", "looks like an identifier", _patient_hint(column))
     return None
 
 
@@ -95,42 +94,60 @@ def identifies(column: Column) -> Identifies | None:
     numbers = column.cells.point[column.present]
     if column.distinct < 2 or (_all_numeric(column) and (numbers % 1 != 0).any()):
         return None
+    words = [w for w in name_words(re.sub("(?i)#|n[°º]", " no ", column.name)) if not w.isdigit()]
+    if found := _as_person(column, words):  # Whose id may well look like a date: 12-03-45.
+        return found
     if _is_date(column) or _is_free_text(column):
         return None
-    words = [w for w in name_words(re.sub("(?i)#|n[°º]", " no ", column.name)) if not w.isdigit()]
-    found = _by_known_name(column, words) or _by_mark(column, words) or _by_values(column, words)
+    found = _as_record(column, words) or _by_mark(column, words) or _by_values(column, words)
     if found is Identifies.UNKNOWN and any(map(_NOT_PATIENTS.fullmatch, words)):
         return Identifies.NO_PATIENT if _variety(column) > 0.5 else None
     return found
 
 
-def _by_known_name(column: Column, words: list[str]) -> Identifies | None:
+def _ends_as(words: list[str], pattern: str) -> bool:
     """Words may be joined, and others may stand before them: `USUBJID`, `anon_pat_no`."""
-    tails = ["".join(words[at:]) for at in range(len(words))]
+    return any(re.fullmatch(pattern, "".join(words[-count:])) for count in range(1, 6))
 
-    def named(pattern: str, fewest: int) -> bool:
-        varied = column.distinct >= fewest or _variety(column) > 0.5
-        return varied and any(re.fullmatch(pattern, tail) for tail in tails)
 
-    if not _all_numeric(column):
-        if named(_PERSONAL.pattern, 5):
-            return Identifies.NO_PATIENT
-        if _FULL_NAME.fullmatch("".join(words)) and named(".+", 5):
-            return Identifies.FULL_NAME
-    elif named(rf"(tele)?phone({_NUMBER})?", 5):
-        return Identifies.NO_PATIENT
-    alone = len(words) == 1 and named(_PERSON, 5)
-    if alone or named(f"u?({_OWNER}){_MARK}|({_ID}|{_NUMBER})({_OWNER})|{_PERSON_IDS}", 5):
+def _as_person(column: Column, words: list[str]) -> Identifies | None:
+    """The plainer the name, the less is asked of the values."""
+    if _ends_as(words, f"u?({_PERSON})s?({_ID})|{_PERSON_IDS}"):
         return Identifies.PERSON
-    if named(f"({_PLACE}){_MARK}", 10):  # The patient's number there, or the hospital's own?
-        own_number = named(f".*({_NUMBER})", 20) and _is_wide(column)
-        return Identifies.PERSON if own_number or _variety(column) > 0.25 else None
-    # `admission_number` may count a patient's admissions, where `admission_id` cannot.
-    numbered = named(f"({_RECORD}){_MARK}", 10 if _is_wide(column) else 50)
-    if numbered or named(f"({_RECORD})({_ID}|name)|({_ID})({_RECORD})", 10):
-        return Identifies.RECORD if _variety(column) >= 0.1 else Identifies.UNKNOWN
-    bare = named("u?u?id|guid", 10) or (named(f"{_RECORD}|barcode", 20) and _is_wide(column))
-    return Identifies.RECORD if bare and len(words) == 1 else None
+    if not _has_values(column, 5):
+        return None
+    whole, wide = "".join(words), _is_wide(column)
+    if _ends_as(words, _CONTACT) and wide:
+        return Identifies.NO_PATIENT
+    if not _all_numeric(column) and _ends_as(words, _PERSONAL_NAME):
+        return Identifies.NO_PATIENT
+    if not _all_numeric(column) and re.fullmatch(_FULL_NAME, whole):
+        return Identifies.FULL_NAME
+    if re.fullmatch(f"({_PERSON})({_NUMBER})?", whole):
+        return Identifies.PERSON
+    if not _has_values(column, 10):
+        return None
+    named = _ends_as(words, f"u?({_OWNER})s?{_MARK}|({_ID}|{_NUMBER})({_OWNER})|pid")
+    named |= wide and whole in _SHORT_IDS
+    # A patient's number at a hospital has many values, and the hospital's own has few.
+    at_place = _ends_as(words, f"({_PLACE}){_MARK}")
+    own = _variety(column) > 0.25 or (wide and column.distinct >= 20 and _ends_as(words, _NUMBER))
+    return Identifies.PERSON if named or (at_place and own) else None
+
+
+def _as_record(column: Column, words: list[str]) -> Identifies | None:
+    whole = "".join(words)
+    if _ends_as(words, f"({_RECORD})({_ID}|name)|({_ID})({_RECORD})") or whole in ("id", "uid"):
+        found = _has_values(column, 10)
+    elif _ends_as(words, f"({_RECORD}){_MARK}"):
+        # `admission_number` may count a patient's admissions, where `admission_id` cannot.
+        found = _has_values(column, 10 if _is_wide(column) else 50)
+    elif re.fullmatch(f"{_RECORD}|barcode", whole):
+        found = _is_wide(column) and column.distinct >= 20 and _variety(column) > 0.5
+    else:
+        return None
+    few_rows_each = _variety(column) >= 0.1 or whole == "id"
+    return (Identifies.RECORD if few_rows_each else Identifies.UNKNOWN) if found else None
 
 
 def _by_mark(column: Column, words: list[str]) -> Identifies | None:
@@ -186,6 +203,11 @@ def _is_serial(column: Column) -> bool:
 
 def _variety(column: Column) -> float:
     return column.distinct / column.filled
+
+
+def _has_values(column: Column, fewest: int) -> bool:
+    """Whether it has so many different values, or as many as a small table leaves room for."""
+    return column.distinct >= fewest or _variety(column) > 0.5
 
 
 def _has_small_groups(column: Column) -> bool:

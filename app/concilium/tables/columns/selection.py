@@ -54,7 +54,7 @@ def select_features(
     typed: list[tuple[Column, ColumnOptions]] = []
     for name in table.places:
         options, role = declared.get(name, ColumnOptions()), roles.get(name, "feature")
-        column = read_column(table, name, options)
+        column = _read(table, name, options)
         selection.reviews[name] = ColumnReview(
             name=name,
             role=role,
@@ -65,13 +65,13 @@ def select_features(
             names = listing(pressures.halves(name))
             message = f"'{name}' holds blood pressures, and is read as two features: {names}."
             selection.leave_out(name, Notice(feature=name, code="pressure", message=message))
-        elif role in CONTEXT_ROLES or (
-            role == "feature" and _is_kept(column, options, table, selection)
-        ):
+        elif role == "feature" and _is_kept(column, options, table, selection):
             with faults.noting():
-                typed.append(
-                    _typed(table, column, _for_role(column, role, options), selection, faults)
-                )
+                typed.append(_typed(table, column, options, selection, faults))
+        elif role in CONTEXT_ROLES:
+            with faults.noting():
+                options = _as_context(column, role, options)
+                typed.append(_typed(table, column, options, selection, faults))
     categories = sum(column.distinct for column, options in typed if options.type == "category")
     limits.check_limit(categories, limits.MAX_CATEGORIES_IN_ALL, "categories in all")
     numbers = [c for c, options in typed if options.type == "number" and options.unit != CALENDAR]
@@ -85,7 +85,7 @@ def select_features(
     return selection
 
 
-def read_column(table: Table, name: str, options: ColumnOptions) -> Column:
+def _read(table: Table, name: str, options: ColumnOptions) -> Column:
     """A column as its options say. One that is declared a number keeps its codes, not labels."""
     return as_declared(table.column(name, False if options.type == "number" else None), options)
 
@@ -99,10 +99,8 @@ def _is_kept(column: Column, options: ColumnOptions, table: Table, selection: Se
     return not why
 
 
-def _for_role(column: Column, role: Role, options: ColumnOptions) -> ColumnOptions:
+def _as_context(column: Column, role: Role, options: ColumnOptions) -> ColumnOptions:
     """A site is a category and a date a number, whatever they look like."""
-    if role == "feature":
-        return options
     if not column.filled:
         message = f"`{role}` names '{column.name}', which is empty."
         raise InvalidInput(message, column=column.name, option=role)
@@ -138,7 +136,7 @@ def _typed(
         selection.notices += [notice] if notice else []
     options = options.model_copy(update={"type": kind})
     if kind == "category" and options.unit:  # `5 mg` keeps its unit as a category
-        column = read_column(table, column.name, options)
+        column = _read(table, column.name, options)
     return column, options
 
 
@@ -149,11 +147,10 @@ def _add(selection: Selection, column: Column, options: ColumnOptions, coded: Co
         selection.notices += merged_case(column)
     if review.role != "date" and feature.unit != CALENDAR:
         selection.notices += check_codes(column, coded, options)
+    ticked = review.distinct and feature.missing and feature.informative_missing
     if review.role in CONTEXT_ROLES:
         selection.context.append(coded)
-    elif review.distinct > 1 or (
-        review.distinct and feature.missing and feature.informative_missing
-    ):
+    elif review.distinct > 1 or ticked:
         selection.features.append(coded)
     else:
         selection.constants.append(coded)

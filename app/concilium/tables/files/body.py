@@ -31,7 +31,8 @@ _SHAPES = {
     ),
     "delimiter": (
         "has more cells than the header's {}",
-        "Put quotation marks around cells that hold the delimiter, or set `delimiter`.",
+        "Give every column a heading, put quotation marks around cells that hold the delimiter, "
+        "or set `delimiter`.",
     ),
     "skip_rows": ("repeats the header", "Delete it, or list it in `skip_rows`."),
 }

@@ -161,6 +161,8 @@ def _statistics_file(
     # The parser would take a second data set's header and rows for more rows of the first.
     if kind == "sas_transport" and content.count(b"HEADER RECORD*******MEMB") > 1:
         raise Refusal("members")
+    if kind == "sas_transport" and len(content) % 80:  # It states no count of its rows.
+        raise EOFError
     read = getattr(pyreadstat, _READSTAT[kind])
     options = {"output_format": "dict"}
     if encoding and kind != "spss_portable":

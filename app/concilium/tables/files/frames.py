@@ -84,9 +84,14 @@ def read_frame(source: Any) -> Table:
 
 
 def _series(column: Any) -> pl.Series:
+    """Python's own objects are written one by one, and the rest is left to `as_text`."""
     if isinstance(column, pl.Series):
-        return column
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        if column.dtype not in (pl.Object, pl.Binary):
+            return column
+        cells = column.to_list()
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufm":
         return pl.Series(column.to_numpy())
-    cells = column.astype(object).where(column.notna(), "").tolist()
-    return pl.Series([c if type(c) is str else str(cell_text(c)) for c in cells], dtype=pl.String)
+    else:
+        cells = column.astype(object).where(column.notna(), None).tolist()
+    cells = [cell_text(cell) if isinstance(cell, float) else cell for cell in cells]
+    return pl.Series(["" if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -13,6 +13,7 @@ from concilium.tables.files.delimited import FORMATS, Row, Text, names_in
 from concilium.tables.schema import Notice
 
 _NUMERAL = re.compile(r"[-+]?[0-9][0-9.,]*")
+_NAMES_ROWS = re.compile(r"(?i)(id|no|nr|number|name|mrn|patient|subject|sample|case|row)\W*$")
 
 
 def find_header(text: Text, wanted: Sequence[str], header_row: int | None) -> Row:
@@ -54,16 +55,20 @@ def first_row(text: Text) -> Row:
 def lacks_row_names(text: Text, header: Row) -> bool:
     """Whether every row starts with a name that has no heading, as R's `write.table` saves them.
 
-    Unquoted decimal commas give every row one more cell too, so commas need R's quotation marks.
+    Unquoted decimal commas, or a last column with no heading, give every row one more cell too.
+    So without R's quotation marks, nothing may suggest that the first heading is the first cell's.
     """
     rows = [row.cells for row in text.head() if row.number > header.number]
     if not rows or any(len(cells) != len(header.cells) + 1 for cells in rows):
         return False
-    if len({cells[0] for cells in rows}) < len(rows) or not any(
-        cells[-1].strip() for cells in rows
-    ):
+    names = {cells[0] for cells in rows}
+    if len(names) < len(rows) or not any(cells[-1].strip() for cells in rows):
         return False
-    return text.delimiter != "," or f'\n"{rows[0][0]}",' in text.start()
+    if f'\n"{rows[0][0]}"{text.delimiter}' in text.start():
+        return True
+    counted = [cells[0] for cells in rows] == [str(at + 1) for at in range(len(rows))]
+    plain = counted or not any(map(_NUMERAL.fullmatch, names))
+    return text.delimiter in " \t" and plain and not _NAMES_ROWS.search(header.cells[0])
 
 
 def second_line(head: list[Row], header: Row) -> Row | None:
