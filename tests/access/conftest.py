@@ -32,8 +32,8 @@ def provider(_provider, monkeypatch):
 class Staff(Browser):
     """A browser whose user has an account at the provider."""
 
-    def __init__(self, app, provider):
-        self.http = TestClient(app, base_url=BASE_URL)
+    def __init__(self, http, provider):
+        self.http = http
         self._provider = provider
 
     def leave(self, path="/"):
@@ -63,7 +63,7 @@ def hospital(clinic, services, provider, tmp_path):
         started.append(Services(services.settings.model_copy(update={"oidc_file": file})))
         app = create_application(started[-1])
         clinic.http = TestClient(app, headers=clinic.http.headers)
-        return lambda: Staff(app, provider)
+        return lambda: Staff(TestClient(app, base_url=BASE_URL), provider)
 
     yield start
     for each in started:
