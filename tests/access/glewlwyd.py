@@ -1,7 +1,7 @@
 """Sign-in through a real provider, in a real browser. Not part of the suite:
 
-    apt install glewlwyd chromium-driver
-    pytest tests/access/glewlwyd.py
+apt install glewlwyd chromium-driver
+pytest tests/access/glewlwyd.py
 """
 
 import json
@@ -85,7 +85,9 @@ def signs_in(admin):
 
 def register(admin, issuer, base_url):
     key, pem = rsa.generate_private_key(65537, 2048), serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
     users = ok(admin.get("/mod/user/database"))
     users["parameters"]["data-format"]["groups"] = {"multiple": True, "read": True, "write": True}
@@ -128,10 +130,20 @@ def register(admin, issuer, base_url):
 def chromium():
     options = webdriver.ChromeOptions()
     options.accept_insecure_certs = True
-    options.add_argument("--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    for flag in ("headless=new", "no-sandbox", "no-proxy-server", "window-size=1200,1100", "disable-dev-shm-usage"):
+    options.add_argument(
+        "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    )
+    for flag in (
+        "headless=new",
+        "no-sandbox",
+        "no-proxy-server",
+        "window-size=1200,1100",
+        "disable-dev-shm-usage",
+    ):
         options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+    with webdriver.Chrome(
+        options, webdriver.ChromeService(shutil.which("chromedriver"))
+    ) as browser:
         browser.implicitly_wait(20)
         yield browser
 

@@ -47,7 +47,9 @@ def test_the_console_works_behind_a_proxy_and_access_ends_in_every_process(site,
         assert holder.sign_in(ward["key"]).path == "/"
 
         def statuses():
-            asked = (http.get("/v1/models", headers=bearer(ward["key"])) for http in (first, second))
+            asked = (
+                http.get("/v1/models", headers=bearer(ward["key"])) for http in (first, second)
+            )
             return [response.status_code for response in asked]
 
         assert statuses() == [200, 200]

@@ -2,18 +2,22 @@ import asyncio
 import gzip
 import json
 import re
+import socket
 import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from concilium.api.batcher import MOST_WAITING
+from concilium.api.bodies import PATIENCE_SECONDS
 from concilium.tables.files import limits
-from tests.support.clinic import CASE, ok, table
+from tests.support.clinic import CASE, eventually, ok, table
 
 PREDICT = "/v1/models/liver/predict"
 BODY = json.dumps({"features": CASE})
@@ -23,6 +27,29 @@ any_backend = pytest.mark.parametrize("backend", ["sqlite"])
 
 def megabytes(server):
     return psutil.Process(server.pid).memory_info().rss / 2**20
+
+
+def peak_megabytes(server):
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024
+    )
+
+
+def begin_post(clinic, path, body=b"", declared=None):
+    """A connection that has sent its request so far, with the clinic's own key."""
+    address = clinic.http.base_url
+    connection = socket.create_connection((address.host, address.port), timeout=60)
+    head = (
+        f"POST {path} HTTP/1.1\r\nHost: a\r\nAuthorization: {clinic.http.headers['Authorization']}"
+        f"\r\nContent-Length: {declared or len(body)}\r\n\r\n"
+    )
+    connection.sendall(head.encode() + body)
+    return connection
+
+
+def timed(call):
+    started = time.monotonic()
+    return call(), time.monotonic() - started
 
 
 def test_memory_is_flat_over_a_million_requests(site, open_site):
@@ -98,6 +125,109 @@ def test_overload_is_turned_away_at_once(site, open_site, path, body, count):
 
 
 @any_backend
+def test_uploads_that_send_only_headers_stall_nothing_and_are_ended(site, open_site):
+    _, clinic = open_site(site)
+    ward = clinic.new_key()
+    with ExitStack() as stack:
+        silent = [
+            stack.enter_context(begin_post(clinic, "/v1/admin/datasets", declared=199 * 2**20))
+            for _ in range(30)
+        ]
+        started = time.monotonic()
+
+        ok(clinic.http.delete(f"/v1/admin/keys/{ward['id']}"))
+        ok(clinic.http.get("/cds-services"))
+        ok(clinic.predict())
+        ok(clinic.register(name="beside"))
+        assert time.monotonic() - started < PATIENCE_SECONDS / 2
+
+        for connection in silent:  # Read to the end, which shows that the server hung up.
+            with connection.makefile("rb") as reply:
+                assert reply.read().startswith(b"HTTP/1.1 408")
+        assert time.monotonic() - started < PATIENCE_SECONDS + 2
+
+
+@any_backend
+def test_abandoned_batches_stop_and_never_block_single_answers(site, open_site):
+    server, clinic = open_site(site)
+    site.start("worker")
+    clinic.train(params={"n_members": 300}, promote=True)
+    ok(clinic.predict(explain=True))
+    body = json.dumps({"cases": [{"features": CASE, "explain": True}] * 10_000}).encode()
+
+    def slowest_answer(seconds):
+        until, waits = time.monotonic() + seconds, []
+        while time.monotonic() < until:
+            waits.append(timed(lambda: ok(clinic.predict()))[1])
+            time.sleep(0.02)
+        return max(waits)
+
+    def batches():
+        return [each for each in server.events("request") if each["route"].endswith("/batch")]
+
+    with ExitStack() as stack:
+        for _ in range(40):
+            stack.enter_context(begin_post(clinic, f"{PREDICT}/batch", body))
+        beside = slowest_answer(2)
+        ok(clinic.http.get("/v1/admin/keys"))
+    _, stopping = timed(lambda: eventually(lambda: len(batches()) == 40))
+
+    print(f"slowest answer beside them {beside:.2f} s; all stopped {stopping:.2f} s after leaving")
+    assert (beside < 1, stopping < 2) == (True, True)
+    assert sum(each["status"] == 499 for each in batches()) >= 36
+
+
+@any_backend
+def test_an_explanation_of_4000_features_takes_little_memory(site, open_site):
+    server, clinic = open_site(site)
+    site.start("worker")
+    names, values = [f"x{n}" for n in range(4000)], np.random.default_rng(0).random((60, 4000))
+    rows = (f"{','.join(map(str, row.round(3)))},{'ab'[n % 2]}" for n, row in enumerate(values))
+    ok(clinic.register("\n".join([f"{','.join(names)},diagnosis", *rows]).encode(), "wide"))
+    clinic.train("wide", dataset="wide")
+    case = dict(zip(names, values[0].tolist(), strict=True))
+    ok(clinic.predict(case, "wide", version=1))
+    Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # Forgets the peak so far.
+    before = peak_megabytes(server)
+
+    assert ok(clinic.predict(case, "wide", version=1, explain=True))["explanation"]
+
+    print(f"megabytes from {before:.0f} to {peak_megabytes(server):.0f}")
+    assert peak_megabytes(server) - before < 100
+
+
+def test_outcomes_under_one_case_id_take_linear_time(site, open_site):
+    _, clinic = open_site(site)
+
+    def seconds_for(count):
+        cases = [{"features": CASE, "case_id": f"of-{count}"}] * count
+        answers = ok(clinic.http.post(f"{PREDICT}/batch", json={"cases": cases}))["results"]
+        lines = (
+            f"{each['id']},{('healthy', 'cirrhosis')[n % 2]}" for n, each in enumerate(answers)
+        )
+        file = {"file": "\n".join(["prediction_id,diagnosis", *lines]).encode()}
+        return timed(lambda: ok(clinic.http.post("/v1/models/liver/outcomes/file", files=file)))[1]
+
+    _, few, many = map(seconds_for, (10, 1000, 8000))
+
+    print(f"1,000 outcomes in {few:.2f} s, 8,000 in {many:.2f} s")
+    assert many < 20 * few
+
+
+@any_backend
+def test_a_small_file_cannot_write_huge_records(site, open_site):
+    _, clinic = open_site(site)
+    row = ",".join(map(str, CASE.values()))
+    file = gzip.compress("\n".join([",".join(CASE), *[row] * 400_000]).encode())
+
+    response, seconds = timed(lambda: clinic.http.post(f"{PREDICT}/file", files={"file": file}))
+
+    print(f"{len(file) / 2**10:.0f} KB: {response.status_code} in {seconds:.1f} s")
+    assert (response.status_code, seconds < 10) == (413, True)
+    assert ok(clinic.http.get("/v1/admin/predictions")) == []
+
+
+@any_backend
 def test_input_past_a_limit_is_refused_quickly_under_a_memory_cap(site, open_site):
     server, clinic = open_site(site, prefix=("prlimit", f"--data={2 * 2**30}"))
     too_many = limits.MAX_CATEGORIES + 1
@@ -131,14 +261,12 @@ def test_input_past_a_limit_is_refused_quickly_under_a_memory_cap(site, open_sit
     }
 
     for name, attempt in attempts.items():
-        started = time.monotonic()
-        response = attempt()
-        seconds = time.monotonic() - started
+        response, seconds = timed(attempt)
         print(f"{name}: {response.status_code} in {seconds:.1f} s: {response.text[:200]}")
         assert response.status_code in (413, 422), name
         assert seconds < 10, name
 
-    print(re.search("VmHWM.*", Path(f"/proc/{server.pid}/status").read_text())[0])
+    print(f"at most {peak_megabytes(server):.0f} MB")
     ok(clinic.predict())
 
 
