@@ -158,22 +158,27 @@ def test_three_people_take_turns_at_one_workstation(site, proxy, issuer, chromiu
     server = site.serve(CONCILIUM_OIDC_FILE=str(file), FORWARDED_ALLOW_IPS=ADDRESS)
     proxy.serve(server)
 
-    def press(text):
-        def is_pressed():
-            with suppress(WebDriverException):  # The provider's page is redrawn as it loads.
-                found = f"//*[self::a or self::button][normalize-space()='{text}']"
-                chromium.find_element(By.XPATH, found).click()
+    def use(found, *keys):
+        """Type into an element, or click it. The provider's page is redrawn as it loads."""
+
+        def is_done():
+            with suppress(WebDriverException):
+                element = chromium.find_element(By.XPATH, found)
+                element.send_keys(*keys) if keys else element.click()
                 return True
 
-        eventually(is_pressed, seconds=20)
+        eventually(is_done, seconds=20)
+
+    def press(text):
+        use(f"//*[self::a or self::button][normalize-space()='{text}']")
 
     seen = {}
     for user in USERS:
         chromium.get(f"{proxy.address}/console/keys")
         press("Sign in with your staff account")
         # The provider offers the name of whoever came before, and must ask for a password again.
-        chromium.find_element(By.ID, "username").send_keys(Keys.CONTROL, "a", Keys.NULL, user)
-        chromium.find_element(By.ID, "password").send_keys(PASSWORD, Keys.ENTER)
+        use("//*[@id='username']", Keys.CONTROL, "a", Keys.NULL, user)
+        use("//*[@id='password']", PASSWORD, Keys.ENTER)
         press("Continue")
         eventually(lambda: chromium.current_url.startswith(proxy.address), seconds=20)
         seen[user] = chromium.find_element(By.TAG_NAME, "main").text

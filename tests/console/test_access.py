@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -6,20 +7,28 @@ from concilium.console.app import PAGES
 from concilium.console.cookies import SESSION, form_token
 from tests.support.clinic import ok
 
-NAMES = {"model": "liver", "dataset": "liver", "version": 1}
-NAMES |= dict.fromkeys(("job_id", "record_id", "key_id", "person_id"), "0a")
-ROUTES = [(page.method, page.path.format(**NAMES)) for page in PAGES]
+
+def _concrete(path):
+    return re.sub(r"{\w+}", "1", re.sub(r"{(model|dataset)}", "liver", path))
+
+
+ROUTES = [(page.method, _concrete(page.path)) for page in PAGES]
 GUARDED = [(method, path) for method, path in ROUTES if not path.startswith("/sign-in")]
-# Stated apart from the pages' own rules, so that opening a page by mistake fails here.
-OF_A_MODEL = {
-    ("GET", "/models/liver"),
-    ("GET", "/models/liver/case"),
-    ("GET", "/models/liver/versions/1"),
-    ("GET", "/models/liver/versions/1/download"),
-    ("GET", "/models/liver/versions/1/case"),
-    ("POST", "/models/liver/versions/1/case"),
-}
 OF_ANY_SESSION = {("GET", "/"), ("GET", "/typing"), ("POST", "/sign-out")}
+# Stated apart from the pages' own rules, so that opening a page by mistake fails here.
+READING = r"GET /models/liver(/versions/1(/validations/1)?(/download)?)?"
+ANSWERING = r"\w+ /models/liver(/versions/1)?/(case|answers/.*|score/file|outcomes(/file)?)"
+WORK = r"GET /(datasets(/liver/versions/1)?|jobs.*|models/liver/(monitoring|alarms|bindings.*))"
+WORK += r"|POST /models/liver/bindings/draft/file"
+# Confirming a record's diagnosis needs two permissions, and has a test of its own.
+RECORDS = r"\w+ /audit.*|GET /models/liver/feedback"
+MAY = {
+    "admin": [r".*"],
+    "data_scientist": [r"\w+ /(?!keys|people|actions|erasures|retention|.*/approve$).*"],
+    "approver": [READING, ANSWERING, WORK, r"POST /models/.*/(approve|promote|rollback)"],
+    "auditor": [READING, WORK, RECORDS, r"GET /(actions|keys|erasures.*)"],
+    "predict": [READING, ANSWERING],
+}
 
 
 def send(browser, method, path, token=None, **options):
@@ -46,14 +55,72 @@ def test_every_route_needs_a_live_session(clinic, new_browser):
             assert send(browser, *route).headers["location"].startswith("/console/sign-in"), route
 
 
-def test_every_route_refuses_the_wrong_role_or_model(clinic, new_browser):
-    allowed = new_browser(clinic.new_key(models=["liver"])["key"])
+def refused(browser):
+    pages = set(GUARDED) - OF_ANY_SESSION
+    return {route for route in pages if send(browser, *route).status_code == 403}
+
+
+def test_an_auditor_reads_a_record_and_cannot_confirm_it(served, new_browser):
+    path = f"/audit/{ok(served.predict())['id']}"
+    auditor = new_browser(served.new_key("auditor")["key"])
+
+    assert auditor.open(path).status == 200
+    token = form_token(auditor.http.cookies[SESSION])
+    form = {"token": token, "model": "liver", "diagnosis": "healthy"}
+    assert auditor.http.post(f"/console{path}/outcome", data=form).status_code == 403
+
+
+@pytest.mark.parametrize("role", MAY)
+def test_every_page_with_every_role(clinic, new_browser, role):
+    allowed = {route for route in GUARDED if re.fullmatch("|".join(MAY[role]), " ".join(route))}
+
+    browser = new_browser(clinic.new_key(role)["key"])
+
+    assert refused(browser) == set(GUARDED) - OF_ANY_SESSION - allowed
+
+
+def test_no_page_opens_to_another_models_key_or_to_a_monitor(clinic, new_browser):
     elsewhere = new_browser(clinic.new_key(models=["kidney"])["key"])
 
-    for route in set(GUARDED) - OF_ANY_SESSION:
-        assert (send(allowed, *route).status_code == 403) == (route not in OF_A_MODEL), route
-        assert send(elsewhere, *route).status_code == 403, route
+    assert refused(elsewhere) == set(GUARDED) - OF_ANY_SESSION
     assert new_browser().sign_in(clinic.new_key("monitor")["key"]).status == 403
+
+
+def test_what_was_sent_after_the_session_ended_is_named_back_on_its_page(clinic, new_browser):
+    key = clinic.new_key("admin")["key"]
+    browser = new_browser(key)
+    keys = browser.open("/keys")
+    revoke = next(action for action in keys.forms if action.endswith("/revoke"))
+
+    for action, lost in (("/keys", "No key was made"), (revoke, "The key was not revoked")):
+        browser.submit(browser.open("/"), action="/sign-out")
+        sign_in = browser.submit(keys, {"name": "lost"}, action)
+        assert (sign_in.path, "was not saved" in sign_in.text) == ("/sign-in", True)
+        back = browser.submit(sign_in, {"key": key})
+        assert (back.path, lost in back.text) == ("/keys", True)
+    assert [each["revoked_at"] for each in ok(clinic.http.get("/v1/admin/keys"))] == [None] * 2
+
+
+def test_revoking_the_last_admin_key_warns_first(clinic, admin):
+    def warnings():
+        asked = (found.get("data-confirm", "") for _, found in admin.open("/keys").elements)
+        return sum("No other admin key works" in question for question in asked)
+
+    assert warnings() == 0
+    clinic.http.delete(f"/v1/admin/keys/{ok(clinic.http.get('/v1/admin/keys'))[0]['id']}")
+    assert warnings() == 1
+
+
+def test_the_form_makes_a_key_that_expires(clinic, admin):
+    page = admin.open("/keys")
+    assert admin.submit(page, {"name": "a", "expires_in_days": "soon"}).invalid == [
+        "expires_in_days"
+    ]
+
+    admin.submit(page, {"name": "a", "role": "auditor", "expires_in_days": "30"})
+
+    made = ok(clinic.http.get("/v1/admin/keys"))[-1]
+    assert (made["role"], made["expires_at"] > made["created_at"]) == ("auditor", True)
 
 
 def test_every_post_needs_its_own_token(clinic, admin, new_browser):

@@ -202,9 +202,7 @@ def test_outcomes_under_one_case_id_take_linear_time(site, open_site):
     def seconds_for(count):
         cases = [{"features": CASE, "case_id": f"of-{count}"}] * count
         answers = ok(clinic.http.post(f"{PREDICT}/batch", json={"cases": cases}))["results"]
-        lines = (
-            f"{each['id']},{('healthy', 'cirrhosis')[n % 2]}" for n, each in enumerate(answers)
-        )
+        lines = (f"{answer['id']},healthy" for answer in answers)
         file = {"file": "\n".join(["prediction_id,diagnosis", *lines]).encode()}
         return timed(lambda: ok(clinic.http.post("/v1/models/liver/outcomes/file", files=file)))[1]
 

@@ -81,7 +81,7 @@ class Batcher:
         for place, asking in enumerate(askings):
             try:
                 results.append(question := ask(*asking))
-                if not question.request.explain:
+                if not question.is_slow:
                     quick[place] = question
             except InvalidInput as refusal:
                 results.append(refusal)

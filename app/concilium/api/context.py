@@ -1,4 +1,4 @@
-"""What a route is handed: this process's services, and the key that the gateway accepted."""
+"""What a route is handed: this process's services, and the caller whom the gateway accepted."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -42,18 +42,14 @@ async def _services(request: Request) -> Services:
 
 
 async def _caller(request: Request) -> Actor:
-    key: Actor = request.auth
-    return key
-
-
-async def _allowed_model(name: str, request: Request) -> str:
-    (await _caller(request)).require_model(name)
-    return name
+    actor: Actor = request.auth
+    return actor
 
 
 Use = Annotated[Services, Depends(_services)]
 Caller = Annotated[Actor, Depends(_caller)]
-AllowedModel = Annotated[str, Depends(_allowed_model)]
+AllowedModel = str
+"""The gateway has checked that the caller may use it."""
 Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 Pin = Annotated[
     int | None, Query(ge=1, le=LAST_VERSION, description="By default, the served version.")

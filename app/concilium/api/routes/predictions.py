@@ -12,7 +12,7 @@ from starlette.datastructures import QueryParams
 from starlette.types import Scope
 
 from concilium.api.answers import BatchAnswer
-from concilium.api.context import AllowedModel, Caller, Context, Pin, Use, context_of
+from concilium.api.context import Caller, Context, Pin, Use, context_of
 from concilium.api.forms import FileForm
 from concilium.api.problems import problem_of
 from concilium.api.shares import Intake
@@ -100,7 +100,7 @@ async def predict_batch(request: Request) -> Response:
     responses={200: {"content": {"text/csv": {}, "application/json": {}}}},
 )
 def predict_file(
-    name: AllowedModel,
+    name: str,
     form: Annotated[FileForm, Form(media_type="multipart/form-data")],
     use: Use,
     caller: Caller,

@@ -18,7 +18,7 @@ _WITHIN_CONSOLE = re.compile(r"(/|(/[a-z0-9_-]+)+)(\?[A-Za-z0-9_=&.%+-]*)?")
 _LONGEST_DESTINATION = 1200  # Quoted, it must still fit in a cookie.
 
 
-@pages.get("/sign-in", audience="anyone")
+@pages.get("/sign-in", needs="anyone")
 def sign_in_form(visit: Visit, wanted: str | None = None) -> Response:
     visit.cookie = visit.cookie or secrets.token_urlsafe(32)
     destination = _within_console(wanted) if wanted else _destination(visit)
@@ -33,14 +33,14 @@ def sign_in_form(visit: Visit, wanted: str | None = None) -> Response:
     return response
 
 
-@pages.post("/sign-in", audience="anyone", retry=sign_in_form)
+@pages.post("/sign-in", needs="anyone", retry=sign_in_form)
 def sign_in(visit: Visit) -> Response:
     client = visit.request.client
     token = visit.use.sessions.sign_in(visit.form.text("key"), client.host if client else "")
     return _enter(visit, token, _destination(visit))
 
 
-@pages.get("/sign-in/provider", audience="anyone")
+@pages.get("/sign-in/provider", needs="anyone")
 def go_to_provider(visit: Visit) -> Response:
     """Reached by a link, since the pages' policy lets no form lead to another site."""
     attempt = Attempt.new()
@@ -54,7 +54,7 @@ def go_to_provider(visit: Visit) -> Response:
     return response
 
 
-@pages.get(CALLBACK_PATH.removeprefix(ROOT), audience="anyone")
+@pages.get(CALLBACK_PATH.removeprefix(ROOT), needs="anyone")
 def return_from_provider(visit: Visit) -> Response:
     request, use = visit.request, visit.use
     state, code = request.query_params.get("state", ""), request.query_params.get("code")
@@ -72,7 +72,7 @@ def return_from_provider(visit: Visit) -> Response:
     return response
 
 
-@pages.post("/sign-out", audience="signed_in")
+@pages.post("/sign-out", needs="read_models")
 def sign_out(visit: Visit) -> Response:
     visit.use.sessions.sign_out(visit.cookie)
     response = go_to("/sign-in")
@@ -80,7 +80,7 @@ def sign_out(visit: Visit) -> Response:
     return response
 
 
-@pages.get("/typing", audience="signed_in")
+@pages.get("/typing", needs="read_models")
 def note_typing(_: Visit) -> Response:
     """Filling in a long form is activity too."""
     return Response(status_code=204)

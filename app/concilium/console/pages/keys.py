@@ -12,8 +12,8 @@ from concilium.services.parsing import parse
 pages = Pages()
 
 
-@pages.get("/keys")
-def list_keys(visit: Visit, new: NewKey | None = None) -> Response:
+@pages.get("/keys", needs="read_actions")
+def list_keys(visit: Visit, new: NewKey | None = None, **_: str) -> Response:
     use = visit.use
     return visit.page(
         "keys.html",
@@ -25,7 +25,7 @@ def list_keys(visit: Visit, new: NewKey | None = None) -> Response:
     )
 
 
-@pages.post("/keys", retry=list_keys)
+@pages.post("/keys", needs="manage_access", retry=list_keys, unsaved="No key was made.")
 def create_key(visit: Visit) -> Response:
     order = visit.form.given("name", "role", "expires_in_days")
     order |= {"models": visit.form.all("models") or None}
@@ -34,13 +34,23 @@ def create_key(visit: Visit) -> Response:
     return list_keys(visit, new)
 
 
-@pages.post("/keys/{key_id}/revoke")
+@pages.post(
+    "/keys/{key_id}/revoke",
+    needs="manage_access",
+    retry=list_keys,
+    unsaved="The key was not revoked.",
+)
 def revoke_key(visit: Visit, key_id: str) -> Response:
     visit.use.keys.revoke(key_id, visit.actor)
     return go_to("/keys")
 
 
-@pages.post("/people/{person_id}/sign-out")
+@pages.post(
+    "/people/{person_id}/sign-out",
+    needs="manage_access",
+    retry=list_keys,
+    unsaved="No one was signed out.",
+)
 def sign_person_out(visit: Visit, person_id: str) -> Response:
     visit.use.people.sign_out(person_id, visit.actor)
     return go_to("/keys")

@@ -81,10 +81,3 @@ class Actor:
         if self.may(permission):
             raise Forbidden("Your access is limited to other models.")
         raise Forbidden(f"This needs the role {' or '.join(roles_with(permission))}.")
-
-    def require_model(self, model: str) -> None:
-        self.require("read_models", model)
-
-    def require_role(self, *roles: Role) -> None:
-        if self.role not in roles:
-            raise Forbidden(f"This needs a key with the role {' or '.join(roles)}.")
