@@ -81,6 +81,15 @@ def test_a_case_is_described_and_answered(cli, served, tmp_path):
     assert "no bindings" in cli.fails("predict", "liver", "case.json", "--fhir")
 
 
+@pytest.mark.usefixtures("served")
+def test_scoring_reports_unused_columns_however_the_answers_are_shown(cli, tmp_path):
+    (tmp_path / "cases.csv").write_text("age,sex,marker,albumin,ward\n61,female,2.5,38,north\n")
+
+    for form in ((), ("--json",), ("-o", "answers.csv")):
+        ran = cli("score", "liver", "cases.csv", *form)
+        assert (ran.code, "'ward'" in ran.err, "ward" in ran.out) == (0, True, False)
+
+
 def test_someone_else_approves(cli, served):
     assert "someone else" in cli.fails("approve", "liver", 1, "--reason", "Sound")
     cli.use_key(served.new_key("approver")["key"])
@@ -121,3 +130,11 @@ def test_nothing_is_deleted_without_a_yes(cli, served, monkeypatch):
 
 def test_the_release_is_printed(cli):
     assert cli.ok("--version") == f"concilium {version('concilium')}\n"
+
+
+def test_a_version_is_recalibrated(cli, served):
+    served.register(table(seed=1), name="local")
+
+    assert "Version 2 of liver is stored" in cli.ok("recalibrate", "liver", 1, "--dataset", "local")
+    assert cli.ok("report", "liver").startswith("liver, version 2 (recalibrated)")
+    assert "no confirmed case" in cli.fails("recalibrate", "liver", 1, "--confirmed-cases")

@@ -78,6 +78,8 @@ def test_every_change_to_a_model_refuses_a_stale_expectation(three):
         ("POST", "/train", {"dataset": "liver"}),
         ("POST", "/retrain", None),
         ("POST", "/versions/1/prevalence", shares),
+        ("POST", "/versions/1/recalibrate", {"dataset": "liver"}),
+        ("POST", "/versions/1/recalibrate", {"confirmed_cases": True}),
     ]
     true = {"if_served": 3, "if_previous": 2, "if_shadow": 0, "if_newest": 3}
     before = ok(three.http.get("/v1/admin/actions"))

@@ -38,6 +38,19 @@ def test_compared_recipes_share_their_folds(clinic):
     assert ok(clinic.http.get("/v1/models")) == []
 
 
+def test_recipes_with_different_features_are_paired(clinic):
+    clinic.register()
+    recipes = [QUICK, QUICK | {"features": ["age", "sex"]}, QUICK | {"max_tests": 2}]
+    order = {"dataset": "liver", "recipes": recipes}
+
+    job = clinic.finish(ok(clinic.http.post("/v1/admin/comparisons", json=order)))
+
+    _, blind, chosen = ok(clinic.http.get(f"/v1/admin/comparisons/{job['id']}"))["entries"]
+    assert blind["verdict"] == "worse" != chosen["verdict"]
+    recipes[1]["validation"] = "random"
+    assert clinic.http.post("/v1/admin/comparisons", json=order).json()["field"] == "recipes"
+
+
 def test_the_card_is_part_of_the_printable_report(served):
     card = {"intended_use": "Triage <b>only</b>"}
 

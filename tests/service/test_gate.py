@@ -99,3 +99,13 @@ def test_a_small_certain_rise_is_not_called_no_worse(backend):
 
     assert gate.passed
     assert gate.reasons[0].startswith("Worse, but perhaps by less than the tolerance of 0.005")
+
+
+def test_a_model_of_few_features_is_judged_on_all_new_rows(clinic):
+    """Its one feature has equal values in many rows, which are no less new for that."""
+    clinic.register()
+    clinic.train(features=["marker"], promote=True)
+
+    job, version = retrain(clinic, more(180))
+
+    assert [panel["rows"] for panel in version["gate"]["panels"]] == [90, 180], job["note"]

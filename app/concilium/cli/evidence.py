@@ -155,8 +155,8 @@ def _print_report(title: str, report: dict[str, Any]) -> None:
         for name, estimate in report["metrics"].items()
     ]
     print_table(metrics, hide_empty=True)
-    if sites := [site | site["metrics"] for site in report.get("sites", [])]:
-        print_table(sites, ["site", "rows", "auroc", "log_loss"])
+    if sites := [site | site["metrics"] for site in report["sites"]]:
+        print_table(sites, ["site", "rows", "auroc", "observed_to_expected"])
     validations = [
         {"validated on": each["dataset"], "id": each["job"], **each["design"], **each["metrics"]}
         for each in report.get("validations", [])

@@ -97,6 +97,30 @@ def prevalence(
 
 
 @app.command(rich_help_panel=PANEL)
+def recalibrate(
+    model: options.ModelName,
+    version: int,
+    dataset: Annotated[str | None, typer.Option(help="A dataset of local patients.")] = None,
+    dataset_version: DatasetVersion = None,
+    confirmed_cases: Annotated[
+        bool, typer.Option("--confirmed-cases", help="Use those instead of a dataset.")
+    ] = False,
+    promote: options.Promote = False,
+    if_served: IfServed = None,
+    wait: options.Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a version's probabilities, sets and threshold to local patients, as a new version."""
+    order = given(
+        dataset=dataset,
+        dataset_version=dataset_version,
+        confirmed_cases=confirmed_cases,
+        promote=promote,
+    )
+    _run(model, ("versions", version, "recalibrate"), order, if_served, wait, as_json)
+
+
+@app.command(rich_help_panel=PANEL)
 def models(model: Annotated[str | None, typer.Argument()] = None, as_json: AsJson = False) -> None:
     """List the models, or the versions of one."""
     if model is None:

@@ -9,6 +9,7 @@ from concilium.reports.card import CardText
 from concilium.services.jobs.submission import Job
 from concilium.services.jobs.tasks import (
     PrevalenceRequest,
+    RecalibrationRequest,
     RetrainRequest,
     TrainRequest,
 )
@@ -48,6 +49,19 @@ def state_prevalence(
 ) -> Job:
     """Make a new version with the same members, for a site whose class shares differ."""
     return use.jobs.restate(name, version, asked, actor, expected)
+
+
+@router.post("/versions/{version}/recalibrate", status_code=202)
+def recalibrate(
+    name: str,
+    version: Number,
+    asked: RecalibrationRequest,
+    use: Use,
+    actor: Caller,
+    expected: Expects,
+) -> Job:
+    """Make a new version with the same members, whose probabilities suit local patients."""
+    return use.jobs.recalibrate(name, version, asked, actor, expected)
 
 
 @router.post("/versions/{version}/approve")

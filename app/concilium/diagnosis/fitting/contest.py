@@ -12,6 +12,7 @@ import numpy as np
 
 from concilium.arrays import Bools, Floats
 from concilium.diagnosis.model import Model
+from concilium.diagnosis.validation import on_common_features
 from concilium.errors import InvalidInput
 from concilium.evaluation.comparison import compare
 from concilium.evaluation.held_out import HeldOut
@@ -64,20 +65,12 @@ def _opinion(contestant: Contestant, rows: Dataset) -> _Opinion:
     # Out-of-fold probabilities are at the table's prevalence, so these must be too.
     unstated = replace(model, recipe=model.recipe.model_copy(update={"prevalence": None}))
     probabilities = unstated.predict_proba(aligned.X)
-    pair = _coded_alike(rows, training, model)
+    pair = on_common_features(rows, training, model.schema)
     places = twins(*pair)
     trained_on = places >= 0
     probabilities[trained_on] = held_out.probabilities[places[trained_on]]
     tainted = share_a_patient(*pair) & ~trained_on
     for earlier in also_seen:
-        tainted |= seen(*_coded_alike(rows, earlier, model)).either
+        tainted |= seen(*on_common_features(rows, earlier, model.schema)).either
     order = [model.schema.classes.index(label) for label in rows.schema.classes]
     return _Opinion(probabilities[:, order], trained_on, tainted)
-
-
-def _coded_alike(rows: Dataset, other: Dataset, model: Model) -> tuple[Dataset, Dataset]:
-    """On all of `other`'s columns if possible: a model's few chosen ones make false twins."""
-    try:
-        return rows.aligned_to(other.schema)[0], other
-    except InvalidInput:
-        return rows.aligned_to(model.schema)[0], other.aligned_to(model.schema)[0]

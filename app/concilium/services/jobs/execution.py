@@ -1,25 +1,22 @@
 """Doing a job's work. Only a worker's child process imports this, and the fitting libraries."""
 
 import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import NamedTuple
 
 import structlog
-from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from concilium.diagnosis.artifact import dump_model, load_model
 from concilium.diagnosis.fitting.contest import Contestant, contest
+from concilium.diagnosis.fitting.progress import part_of
 from concilium.diagnosis.held_out_file import dump_held_out
 from concilium.diagnosis.model import Model
-from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.training import Trained, cross_validate, train
-from concilium.diagnosis.validation import report_for, validate
+from concilium.diagnosis.recalibration import recalibrate, restate
+from concilium.diagnosis.training import Trained, compare_recipes, train
+from concilium.diagnosis.validation import validate
 from concilium.errors import ConciliumError
-from concilium.evaluation.comparison import compare
 from concilium.evaluation.held_out import HeldOut
 from concilium.evaluation.monitoring.drift import DriftReference
 from concilium.evaluation.monitoring.gate import Gate
@@ -68,6 +65,13 @@ class _Made(NamedTuple):
     reference: DriftReference
     gate: Gate | None = None
 
+    @classmethod
+    def of(cls, model: Model, report: Report, held_out: HeldOut) -> "_Made":
+        """Drift is measured against the rows of the report."""
+        rows, _ = held_out.dataset.aligned_to(model.schema)
+        reference = DriftReference.of(rows, model.recipe.stated_shares(model.schema))
+        return cls(model, report, held_out, reference)
+
 
 class Execution:
     def __init__(self, services: Services, job_id: str) -> None:
@@ -93,38 +97,59 @@ class Execution:
         return self._services.datasets.load(str(self._job.dataset), self._job.dataset_version)
 
     def _make_version(self, task: TrainTask) -> None:
-        made = self._train(task) if task.source is None else self._restate(task.source, task.recipe)
+        if task.source is None:
+            made = self._train(task)
+        elif task.purpose == "restate":
+            made = self._restate(self._stored(task.source), task.recipe.prevalence or {})
+        else:
+            made = self._recalibrate(self._stored(task.source))
         artifact = dump_model(made.model)
         load_model(artifact)  # Nothing is stored that could not be served.
         row = version_row(made.model, artifact, made.report, made.reference)
         row.gate = made.gate.model_dump(mode="json") if made.gate else None
-        blobs = self._services.blobs
-        with (
-            blobs.storing(artifact) as row.blob_id,
-            blobs.storing(dump_held_out(made.held_out))
-            if made.held_out
-            else nullcontext() as held_out_id,
-            self._services.attempts.succeeding(self._job.id) as (session, job),
-        ):
-            row.held_out_id, row.job_id, row.created_by = held_out_id, job.id, job.created_by
+        with ExitStack() as stack:
+            storing = self._services.blobs.storing
+            row.blob_id = stack.enter_context(storing(artifact))
+            if made.held_out:
+                row.held_out_id = stack.enter_context(storing(dump_held_out(made.held_out)))
+            self._publish_version(row, task)
+        self._services.files.write(artifact)
+
+    def _publish_version(self, row: VersionRow, task: TrainTask) -> None:
+        with self._services.attempts.succeeding(self._job.id) as (session, job):
+            row.job_id, row.created_by = job.id, job.created_by
             add_version(session, self._name, row, _trace(session, row, job, task))
             job.version = row.version
             if task.promote:
                 job.note = serve_if_fit(session, row, job, self._services.approvals)
-        self._services.files.write(artifact)
 
     def _train(self, task: TrainTask) -> _Made:
-        served = None if task.against is None else self._stored(task.against)
-        parts = 2 if served and served.needs_folds else 1
-        trained = train(self._dataset, task.recipe, self._part(0, parts), self._threads)
-        gate = _gate(served, served.held_out(self._part(1, 2)), trained) if served else None
-        return _Made(*trained, _reference(trained.model, trained.held_out), gate)
+        if task.against is None:
+            return _Made.of(*train(self._dataset, task.recipe, self._progress, self._threads))
+        served = self._stored(task.against)
+        training = part_of(self._progress, 0, 2) if served.needs_folds else self._progress
+        trained = train(self._dataset, task.recipe, training, self._threads)
+        gate = _gate(served, served.held_out(part_of(self._progress, 1, 2)), trained)
+        return _Made.of(*trained)._replace(gate=gate)
 
-    def _restate(self, number: int, recipe: Recipe) -> _Made:
-        source = self._stored(number)
-        held_out = source.held_out(self._part(0, 1))
-        model = source.model.with_prevalence(recipe.prevalence or {})
-        return _Made(model, report_for(model, held_out), held_out, _reference(model, held_out))
+    def _restate(self, source: StoredVersion, shares: dict[str, float]) -> _Made:
+        held_out = source.held_out(self._progress) if source.datasets else None
+        model, report = restate(source.model, shares, source.report, held_out)
+        if held_out:
+            return _Made.of(model, report, held_out)
+        # Without the rows, the features' profiles cannot be weighted to the new shares.
+        stated = {"class_shares": model.recipe.stated_shares(model.schema)}
+        return _Made(model, report, None, source.reference.model_copy(update=stated))
+
+    def _recalibrate(self, source: StoredVersion) -> _Made:
+        trained = recalibrate(
+            source.model,
+            self._dataset,
+            source.training_set,
+            self._progress,
+            also_seen=source.calibration_sets,
+        )
+        return _Made.of(*trained)
 
     def _validate(self, task: ValidateTask) -> None:
         version = self._stored(task.version)
@@ -149,27 +174,9 @@ class Execution:
         return StoredVersion(self._services, self._name, number)
 
     def _compare(self, task: CompareTask) -> None:
-        seed, count = task.recipes[0].seed, len(task.recipes)
-        held_out = [
-            cross_validate(
-                self._dataset,
-                recipe.model_copy(update={"seed": seed}),
-                self._part(index, count),
-                n_jobs=self._threads,
-            )
-            for index, recipe in enumerate(task.recipes)
-        ]
-        probabilities = dict(
-            zip(_labels(task.recipes), (each.probabilities for each in held_out), strict=True)
-        )
-        self._publish(compare(self._dataset, probabilities, seed, held_out[0].folds))
-
-    def _publish(self, result: BaseModel) -> None:
+        comparison = compare_recipes(self._dataset, task.recipes, self._progress, self._threads)
         with self._services.attempts.succeeding(self._job.id) as (_, job):
-            job.result = result.model_dump(mode="json")
-
-    def _part(self, index: int, count: int) -> Callable[[float, str], None]:
-        return lambda share, stage: self._progress((index + share) / count, stage)
+            job.result = comparison.model_dump(mode="json")
 
     def _progress(self, share: float, stage: str) -> None:
         if stage != self._stage or time.monotonic() >= self._next_progress:
@@ -177,11 +184,6 @@ class Execution:
             with suppress(Outage):
                 self._services.attempts.advance(self._job.id, round(share, 3), stage)
             self._stage, self._next_progress = stage, time.monotonic() + PROGRESS_EVERY_SECONDS
-
-
-def _reference(model: Model, held_out: HeldOut) -> DriftReference:
-    rows, _ = held_out.dataset.aligned_to(model.schema)
-    return DriftReference.of(rows, model.recipe.stated_shares(model.schema))
 
 
 def _gate(served: StoredVersion, held_out: HeldOut, trained: Trained) -> Gate:
@@ -212,12 +214,3 @@ def _trace(session: Session, row: VersionRow, job: JobRow, task: TrainTask) -> O
             "dataset_version": job.dataset.version,
         }
     return Origin(**source.origin).then(Change(**about, at=now(), by=job.created_by))
-
-
-def _labels(recipes: list[Recipe]) -> list[str]:
-    """A method's name, numbered where the method comes more than once."""
-    uses = Counter(recipe.method for recipe in recipes)
-    return [
-        recipe.method if uses[recipe.method] == 1 else f"{recipe.method} (recipe {position})"
-        for position, recipe in enumerate(recipes, 1)
-    ]

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.services.shapes import Name, RequestBody, VersionNumber
@@ -55,9 +55,16 @@ class ComparisonRequest(DatasetChoice):
     recipes: list[Recipe] = Field(
         min_length=2,
         max_length=12,
-        description="The others are compared with the first, whose seed sets the folds.",
+        description="Each is compared with the first, whose seed and validation set the folds.",
         examples=[[{"method": "auto"}, {"method": "bagging"}]],
     )
+
+    @field_validator("recipes")
+    @classmethod
+    def _share_a_design(cls, recipes: list[Recipe]) -> list[Recipe]:
+        if any(recipe.validation not in (None, recipes[0].validation) for recipe in recipes):
+            raise ValueError("all are tested on the same folds, so give validation in the first")
+        return recipes
 
 
 class TrainTask(BaseModel):
