@@ -57,5 +57,5 @@ class Sampler:
         """Without replacement: 1 for a row taken, 0 for the others."""
         taken = np.zeros(self.n_rows)
         for rows, quota in self.strata:
-            taken[rng.choice(rows, quota, replace=False)] = 1
+            taken[rows if quota == len(rows) else rng.choice(rows, quota, replace=False)] = 1
         return taken

@@ -1,12 +1,12 @@
 """The families made of trees. Their sizes are set by what a case may cost to serve."""
 
+import math
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from concilium.ensembles.council.rows import TrainingRows
+from concilium.ensembles.growing import Growth, grow
 from concilium.ensembles.packed import convert
 from concilium.ensembles.packed.trees import Trees
 from concilium.ensembles.resampling import Sampler
@@ -20,11 +20,11 @@ _LEAF_VALUES = 2048  # A tree's leaves times the classes.
 
 
 def random_forest(sample: TrainingRows) -> Trees:
-    return _forest(sample, DecisionTreeClassifier, 40, max_features="sqrt", min_samples_leaf=2)
+    return _forest(sample, 40, math.isqrt(sample.X.shape[1]), at_random=False, least_rows=2)
 
 
 def extra_trees(sample: TrainingRows) -> Trees:
-    return _forest(sample, ExtraTreeClassifier, 60, max_features=0.5)
+    return _forest(sample, 60, max(sample.X.shape[1] // 2, 1), at_random=True, least_rows=1)
 
 
 def boosted_trees(sample: TrainingRows) -> Trees:
@@ -51,29 +51,18 @@ def boosted_trees(sample: TrainingRows) -> Trees:
     return Trees.of([convert.lightgbm_trees(booster, range(n_classes), n_classes)], logits=True)
 
 
-def _forest(sample: TrainingRows, tree_class: Any, n_trees: int, **settings: Any) -> Trees:
+def _forest(
+    sample: TrainingRows, n_trees: int, features: int, at_random: bool, least_rows: int
+) -> Trees:
     """Every tree draws its own rows from each class, so a forest sees most of a large table."""
     rng, n_classes = np.random.default_rng(sample.seed), sample.n_classes
     n_rows, width = sample.X.shape
     sampler = Sampler(sample.y, min(n_rows, max(_FOREST_CELLS // width, 500)))
-    draw = sampler.draw if tree_class is DecisionTreeClassifier else sampler.subset
-    columns = np.ascontiguousarray(sample.X.T, np.float32)
+    draw = sampler.subset if at_random else sampler.draw
     most_leaves = max(_LEAF_VALUES // n_classes, 2 * n_classes)
-    trees, seeds = [], np.random.RandomState(sample.seed)
-    for _ in range(n_trees):
-        counts = draw(rng)
-        rows = np.flatnonzero(counts)
-        model = tree_class(
-            criterion="entropy",
-            min_weight_fraction_leaf=0.5 / most_leaves,
-            max_depth=20,
-            random_state=seeds,
-            **settings,
-        )
-        X, weights = columns.take(rows, axis=1).T, sample.weights[rows] * counts[rows]
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            model.fit(X, sample.y[rows], weights, check_input=False)
-        tree = convert.sklearn_tree(model, n_classes)
+    how, trees = Growth(features, at_random, least_rows, 0.5 / most_leaves, depth=20), []
+    for seed in rng.integers(2**31, size=n_trees).tolist():
+        tree = grow(sample.by_rank, sample.y, draw(rng) * sample.weights, n_classes, how, seed)
         values = (tree.values + _SMOOTHING) / ((1 + _SMOOTHING * n_classes) * n_trees)
         trees.append(tree._replace(values=values))
     return Trees.of([trees])

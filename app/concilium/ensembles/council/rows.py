@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from concilium.arrays import Floats, Ints
 from concilium.ensembles.council.packed import Knots
+from concilium.ensembles.growing import Ranked
 from concilium.ensembles.resampling import Sampler
 
 # Even steps in normal scores put knots in the tails, where the abnormal results are.
@@ -67,6 +68,10 @@ class TrainingRows:
         low, high = inner[:, :1], inner[:, -1:]
         positions = np.hstack([2 * low - high, inner, 2 * high - low])
         return Knots(self.features, np.ascontiguousarray(positions))
+
+    @cached_property
+    def by_rank(self) -> Ranked:
+        return Ranked.of(self.X)
 
     def scaled(self, curves: Floats) -> Floats:
         return self.knots.apply(curves, self.X)
