@@ -44,6 +44,7 @@ def test_declarations_mean_the_same_among_categories(files):
 def test_genotypes_can_be_kept_apart(files):
     rows = files.table(gene=["AA", "Aa", "aa"])
     assert ("merged_case", "gene") in files.warnings(rows)
+    assert "case_sensitive" in files.warnings(rows)["constant", "gene"]
     dataset, _ = files.prepare(rows, columns={"gene": {"case_sensitive": True}})
     assert dataset.schema.features[1].categories == ["AA", "Aa", "aa"]
 

@@ -116,7 +116,8 @@ def _show(dataset: dict[str, Any], as_json: bool) -> None:
         return print_json(dataset)
     stored = f"version {dataset['version']}" if "version" in dataset else "not stored"
     classes = ", ".join(f"{label} {count:,}" for label, count in dataset["classes"].items())
-    reading = ", ".join(f"{name} {value!r}" for name, value in dataset["read"].items() if value)
+    read = dataset["read"] | {"sheets": None}
+    reading = ", ".join(f"{name} {value!r}" for name, value in read.items() if value)
     size = f"{dataset['rows']:,} rows ({classes})"
     if patients := dataset.get("patients"):
         size += f" from {patients:,} patients"

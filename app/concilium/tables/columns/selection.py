@@ -161,6 +161,9 @@ def _uninformative(column: Column, coded: CodedColumn) -> Notice:
     advice = "It can tell a model nothing."
     if not len(coded.levels):
         return leaving(column, "empty", "is empty", advice)
+    if column.distinct > 1 and any(merged_case(column)):
+        advice = f"`columns.{column.name}.case_sensitive` keeps it."
+        return leaving(column, "constant", "is constant but for letter case", advice)
     if not coded.feature.missing:
         return leaving(column, "constant", "is constant", advice)
     advice = f'If an empty cell means "no", set `columns.{column.name}.informative_missing`.'

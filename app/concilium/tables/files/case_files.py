@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from concilium.arrays import Floats, Ints
 from concilium.errors import InvalidInput
-from concilium.tables.cases import Bound, Case, CaseEncoder, category_codes
+from concilium.tables.cases import CaseEncoder, category_codes
 from concilium.tables.checks.review import FileReading
 from concilium.tables.columns import pressures
 from concilium.tables.columns.cells import Kind
@@ -138,16 +138,9 @@ def code_frame(source: Any, schema: Schema) -> CodedFrame:
     return coder.result()
 
 
-def frame_cases(source: Any, schema: Schema, encoder: CaseEncoder) -> list[Case]:
-    X, bounds, notices = code_frame(source, schema)
-    ends = np.full((*X.shape, 2), np.nan) if bounds is None else bounds
-    return [
-        Case(row, notices, [(j, Bound(*e)) for j, e in enumerate(own) if not np.isnan(e).all()])
-        for row, own in zip(X.tolist(), ends, strict=True)
-    ]
-
-
 class _FrameCoder:
+    """Fills in a `CodedFrame` column by column, and gathers the faults."""
+
     def __init__(self, rows: int, features: int) -> None:
         self._X = np.zeros((rows, features))
         self._bounds: Floats | None = None
