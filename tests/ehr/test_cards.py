@@ -70,7 +70,9 @@ def test_the_summary_points_the_same_way_as_the_indicator(shares, fields, indica
 
 def test_a_flag_against_the_likeliest_class_is_explained_by_its_threshold():
     detail = card_of({"well": 0.8, "ill": 0.2}, flag=True)["detail"]
-    assert "Flagged: the model alerts above 10.0% for ill, and this patient has 20.0%." in detail
+    of_one = card_of({"well": 0.7, "a": 0.25, "b": 0.05}, caught=["b"], flag=False)["detail"]
+    assert "Risk: 20.0%. Flagged: the model alerts above 10.0%.\n" in detail
+    assert "Not flagged: the model alerts above 10.0%. That is for b alone, at 5.0% here." in of_one
 
 
 def test_the_longest_summary_keeps_its_figure_and_cautions():

@@ -201,7 +201,7 @@ def test_null_means_no_data_and_is_no_error(ward):
     assert list(nulls.values()).count(None) == 2
     assert ok(call(ward, request | {"prefetch": nulls}))["cards"][0]["indicator"] == "info"
     [needs] = ok(call(ward, request | {"prefetch": dict.fromkeys(nulls)}))["cards"]
-    assert needs["summary"] == "heart: not assessed, needs the patient's details"
+    assert needs["summary"] == "heart: not assessed, needs age"
 
 
 def test_a_long_history_is_answered_from_a_first_page_that_is_shown_to_be_in_order(ward):

@@ -244,8 +244,9 @@ def test_the_bindings_say_how_long_a_visits_diagnosis_counts():
     assert inputs(bundle(RECENT, observation()), LAB, eligibility=rules).features == {"x": 5.0}
 
 
-def test_a_condition_is_not_taken_as_absent_while_a_page_is_unsent():
-    others = page(condition(test="1"), own="https://ehr.invalid/Condition?patient=p1")
+@pytest.mark.parametrize("sent", [condition(test="1"), RECENT])
+def test_only_the_problem_list_settles_a_condition_while_a_page_is_unsent(sent):
+    others = page(sent, own="https://ehr.invalid/Condition?patient=p1")
     with pytest.raises(Incomplete, match="Condition may exist"):
         reading(others, binding=FEATURES["obese"])
 

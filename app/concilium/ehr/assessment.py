@@ -45,11 +45,11 @@ class Assessment(NamedTuple):
         answer = self.answer
         parts = [f"Risk: {percent(answer['risk'])}."] if "risk" in answer else []
         if "flag" in answer:
-            parts.append(
-                f"{'Flagged' if answer['flag'] else 'Not flagged'}: the model alerts above "
-                f"{percent(answer['flag_threshold'])} for {' or '.join(self.flagged_classes)}, "
-                f"and this patient has {percent(self.flagged_share)}."
-            )
+            state = "Flagged" if answer["flag"] else "Not flagged"
+            parts.append(f"{state}: the model alerts above {percent(answer['flag_threshold'])}.")
+            if {*self.flagged_classes} != {*self.schema.classes} - {*self.schema.normal}:
+                caught = " or ".join(self.flagged_classes)
+                parts.append(f"That is for {caught} alone, at {percent(self.flagged_share)} here.")
         return " ".join(parts) or None
 
     @property
@@ -65,8 +65,8 @@ class Assessment(NamedTuple):
 
     def cautions(self, but: Container[str] = ()) -> list[str]:
         """The reasons for review, then the warnings other than those of these codes."""
-        reasons = [f"Review needed: {reason}." for reason in self.answer["review"]["reasons"]]
-        return reasons + [
+        reasons = "; ".join(self.answer["review"]["reasons"])
+        return [f"Review needed: {reasons}."] * bool(reasons) + [
             warning["message"]
             for warning in self.answer["warnings"]
             # Its reason for review says the same.

@@ -113,7 +113,7 @@ def _paragraphs(assessment: Assessment) -> Iterator[str]:
         yield _section("Cautions", cautions)
     proviso = ", without the newer result" if _is_outdated(answer) else ""
     yield _section(f"Probabilities{proviso}", _probabilities(answer))
-    yield as_text(" ".join(filter(None, (assessment.verdict, assessment.agreement))))
+    yield as_text(" ".join(filter(None, (assessment.agreement, assessment.verdict))))
     if assessment.advice:
         yield _section("Next test", assessment.advice)
     as_of, readings = assessment.inputs.as_of, assessment.inputs.readings

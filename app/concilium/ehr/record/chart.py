@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from typing import NamedTuple, Self
 
-from concilium.ehr.bindings import Binding, Eligibility, Value
+from concilium.ehr.bindings import SEXES, Binding, Eligibility, Value
 from concilium.ehr.record.bundles import Record
 from concilium.ehr.record.conditions import Conditions
 from concilium.ehr.record.observations import Observations
@@ -16,6 +16,8 @@ from concilium.ehr.refusals import Incomplete, Ineligible, Lacking
 from concilium.tables.schema import Notice
 
 MOST_GAPS_SHOWN = 20
+_AGE = Binding(patient="age")
+_SEX = Binding(patient="sex", values={sex: sex for sex in SEXES})
 
 
 class Inputs(NamedTuple):
@@ -50,6 +52,15 @@ class Inputs(NamedTuple):
         return notices
 
 
+class _Verdict(NamedTuple):
+    """On one rule of eligibility. `is_met` counts only if the reading has a value."""
+
+    rule: str
+    about: str
+    reading: Reading
+    is_met: bool
+
+
 class Chart:
     def __init__(self, record: Record, subject: Subject, as_of: Span) -> None:
         self._record = record
@@ -82,18 +93,16 @@ class Chart:
             reading = self._conditions.read(binding.conditions, binding.ever, binding.max_age_days)
             return reading._replace(value=binding.values.get(str(reading.value)))
         if binding.patient == "age":
-            if (age := self._age()) is None:
-                return Reading(None, ["No birthDate settles the age."])
+            birth = read_time(self._subject.patient.birth_date, self._record.zone)
+            age = completed_years(birth, self._as_of, self._record.zone) if birth else None
+            if age is None:
+                return Reading(None, ["No birthDate, written as YYYY-MM-DD, settles the age."])
             return Reading(age, [], f"{age} year{'' if age == 1 else 's'}")
         if binding.patient == "sex":
             if (gender := self._subject.patient.gender or "") not in binding.outputs:
                 return Reading(None, ["No gender that the bindings map."])
             return Reading(binding.outputs[gender], [], gender)
         return Reading(None)
-
-    def _age(self) -> int | None:
-        birth = read_time(self._subject.patient.birth_date, self._record.zone)
-        return completed_years(birth, self._as_of, self._record.zone) if birth else None
 
     def _require_eligible(self, rules: Eligibility) -> list[str]:
         """A rule that the patient breaks outranks one that the record cannot settle."""
@@ -102,36 +111,33 @@ class Chart:
                 "This Patient was merged into another (replaced-by). Send the record that remains."
             )
         verdicts = list(self._verdicts(rules))
-        for rule, is_met, _ in verdicts:
-            if is_met is False:
-                raise Ineligible(f"The patient is not eligible: this model is for {rule}.")
-        for rule, is_met, reading in verdicts:
-            if is_met is None and reading:
-                raise Incomplete(" ".join([f"This model is for {rule}.", *reading.remarks]))
-            if is_met is None:
-                message = f"This model is for {rule}, and no Patient resource settles that."
-                raise Lacking(message, {"the patient's details": Reading(None, [message])})
-        return [remark for *_, reading in verdicts if reading for remark in reading.remarks]
+        for verdict in verdicts:
+            if verdict.reading.value is not None and not verdict.is_met:
+                raise Ineligible(f"The patient is not eligible: this model is for {verdict.rule}.")
+        for rule, about, reading, _ in verdicts:
+            if reading.value is None:
+                message = " ".join([f"This model is for {rule}.", *reading.remarks])
+                raise Incomplete(message) if reading.gap else Lacking(message, {about: reading})
+        return [remark for verdict in verdicts for remark in verdict.reading.remarks]
 
-    def _verdicts(self, rules: Eligibility) -> Iterator[tuple[str, bool | None, Reading | None]]:
-        """Each rule, whether it is met, and the reading of Conditions that this rests on."""
-        gender, age = self._subject.patient.gender, self._age()
-        yield "living patients", not self._has_died(), None
+    def _verdicts(self, rules: Eligibility) -> Iterator[_Verdict]:
+        is_alive, age = not self._has_died(), self.read(_AGE)
+        years = int(age.value or 0)
+        yield _Verdict("living patients", "", Reading(is_alive), is_alive)
         if rules.min_age is not None:
-            yield f"ages from {rules.min_age}", None if age is None else age >= rules.min_age, None
+            yield _Verdict(f"ages from {rules.min_age}", "age", age, years >= rules.min_age)
         if rules.max_age is not None:
-            yield f"ages up to {rules.max_age}", None if age is None else age <= rules.max_age, None
+            yield _Verdict(f"ages up to {rules.max_age}", "age", age, years <= rules.max_age)
         if rules.sex:
-            is_known = gender not in (None, "unknown")
-            yield f"{rules.sex} patients", gender == rules.sex if is_known else None, None
+            sex = self.read(_SEX)
+            yield _Verdict(f"{rules.sex} patients", "sex", sex, sex.value == rules.sex)
         for codes, needed, word in (
             (rules.with_conditions, "present", "with"),
             (rules.without_conditions, "absent", "without"),
         ):
             if codes:
-                reading = self._conditions.read(codes, days=rules.max_age_days)
-                is_met = None if reading.gap else reading.value == needed
-                yield f"those {word} some conditions", is_met, reading
+                found = self._conditions.read(codes, days=rules.max_age_days)
+                yield _Verdict(f"those {word} some conditions", "", found, found.value == needed)
 
     def _has_died(self) -> bool:
         patient = self._subject.patient

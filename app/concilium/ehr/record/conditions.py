@@ -49,10 +49,18 @@ class Conditions:
             else:
                 onset = read_time(condition.onset, self._record.zone)
                 return Reading("present", (), "present", onset, found.reference)
+        # An unsent page may hold the Condition, or the entry that overrules a visit's.
+        query = Query("Condition", tuple(codes))
+        for unread in self._record.unread_for(query):
+            return Reading(None, [f"A Condition may exist, since {unread.cause}."], gap="unsent")
         reading = self._of_visits(visits, ever, days)
         if reading.value == "present":
             return reading
-        return self._absent(reading._replace(remarks=[*reading.remarks, *sorted(remarks)]), codes)
+        if self._record.withholds(query):
+            return Reading(None, [f"{WITHHELD}, so a Condition may exist."], gap="withheld")
+        if not self._record.conditions and "Condition" not in self._record.searched:
+            remarks.add("No Condition of any kind was sent, so this one is taken as absent.")
+        return reading._replace(remarks=[*reading.remarks, *sorted(remarks)])
 
     def _of_visits(self, visits: list[Found[Condition]], ever: bool, days: float | None) -> Reading:
         closed = self._closed_entries(ever) if visits else {}
@@ -87,18 +95,6 @@ class Conditions:
                 for token in _tokens(entry.code):
                     closings[token].append(closing)
         return {token: max(times) for token, times in closings.items()}
-
-    def _absent(self, reading: Reading, codes: Sequence[str]) -> Reading:
-        """Only a record that is all here can show that a condition is absent."""
-        query = Query("Condition", tuple(codes))
-        for unread in self._record.unread_for(query):
-            return Reading(None, [f"A Condition may exist, since {unread.cause}."], gap="unsent")
-        if self._record.withholds(query):
-            return Reading(None, [f"{WITHHELD}, so a Condition may exist."], gap="withheld")
-        if not self._record.conditions and "Condition" not in self._record.searched:
-            remark = "No Condition of any kind was sent, so this one is taken as absent."
-            return reading._replace(remarks=[remark])
-        return reading
 
     def _holds(self, condition: Condition, ever: bool) -> bool:
         if _codes(condition.verification_status) & _VOID or self._is_to_come(condition.onset):

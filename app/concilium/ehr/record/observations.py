@@ -99,6 +99,8 @@ class Observations:
         observation = found.resource
         if not self._subject.owns(found):
             raise Unusable("does not name this patient as its subject")
+        if when and self._is_stale(when.start, binding):
+            raise Unusable(f"is stale (older than {binding.max_age_days:g} days)")
         _check_standing(observation, part)
         if (observation.id, observation.effective) in self._withdrawn:
             raise Unusable("is withdrawn in another copy")
@@ -106,8 +108,6 @@ class Observations:
             raise Unusable("has no valid date, or a time without a zone")
         if when.start > self._as_of.end:
             raise Unusable("is dated in the future")
-        if self._is_stale(when.start, binding):
-            raise Unusable(f"is stale (older than {binding.max_age_days:g} days)")
         present = Component() if part.data_absent_reason else part
         content = measure(present, binding) if binding.units else _mapped(present, binding)
         issued = read_time(observation.issued, self._record.zone)

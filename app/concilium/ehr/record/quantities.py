@@ -93,11 +93,13 @@ def measure(part: Component, binding: Binding) -> Measure:
 
 
 def _quantity(part: Component) -> Quantity | None:
+    if part.value_quantity:
+        return part.value_quantity
     if part.value_integer is not None and abs(part.value_integer) < 2**31:
         return Quantity(value=part.value_integer)
     if written := _WRITTEN.fullmatch(part.value_string.strip()):
         return Quantity(comparator=written[1], value=float(written[2]), unit=written[3] or "")
-    return part.value_quantity
+    return None
 
 
 def _bound_unit(quantity: Quantity, binding: Binding) -> str:
