@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from concilium.api.context import AllowedModel, Caller, Use
+from concilium.api.context import Caller, Use
 from concilium.api.routes.fhir import AsOf, RawBody, takes
 from concilium.ehr.feedback import Reactions
 from concilium.ehr.hooks import HOOK, describe_service
@@ -31,14 +31,14 @@ def discover_services(use: Use, caller: Caller) -> dict[str, Any]:
 
 @router.post(CDS_PATH + "/{name}", openapi_extra=takes("application/json", _CALL))
 def call_service(
-    name: AllowedModel, body: RawBody, use: Use, actor: Caller, as_of: AsOf = None
+    name: str, body: RawBody, use: Use, actor: Caller, as_of: AsOf = None
 ) -> dict[str, Any]:
     """One card, or none for an ineligible patient. 412 if a search's results were not all sent."""
     return Assessor(use, name, None, as_of).answer_hook(body, actor)
 
 
 @router.post(CDS_PATH + "/{name}/feedback")
-def give_feedback(name: AllowedModel, reactions: Reactions, use: Use, actor: Caller) -> Receipt:
+def give_feedback(name: str, reactions: Reactions, use: Use, actor: Caller) -> Receipt:
     return use.feedback.record(name, reactions.feedback, actor)
 
 

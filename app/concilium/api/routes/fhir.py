@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import JSONResponse
 
-from concilium.api.context import AllowedModel, Caller, Pin, Use
+from concilium.api.context import Caller, Pin, Use
 from concilium.api.problems import FHIR_MEDIA_TYPE, FHIR_SUFFIX
 from concilium.services.ehr.assessments import Assessor
 
@@ -40,7 +40,7 @@ def takes(media_type: str, example: dict[str, Any]) -> dict[str, Any]:
     openapi_extra=takes(FHIR_MEDIA_TYPE, {"resourceType": "Bundle"}),
 )
 def predict_from_bundle(
-    name: AllowedModel,
+    name: str,
     body: RawBody,
     use: Use,
     actor: Caller,
