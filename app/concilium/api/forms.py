@@ -18,6 +18,7 @@ class FileForm(ReadOptions):
         return self.file.file.read()
 
     def read_options(self) -> ReadOptions:
+        """The form's fields that override the reader."""
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.model_fields})
 
 
@@ -46,6 +47,7 @@ class DatasetForm(FileForm):
     dry_run: bool = Field(False, description="Read and check the file, and store nothing.")
 
     def options(self) -> DatasetOptions:
+        """The form's fields as a dataset's options, with those in JSON parsed."""
         plain = self.model_dump(include=set(DatasetOptions.model_fields))
         nested = {name: _json(name, getattr(self, name)) for name in ("columns", "labels")}
         return parse(DatasetOptions, plain | nested | {"read": self.read_options()})

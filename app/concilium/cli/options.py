@@ -33,6 +33,7 @@ Read = Annotated[
 
 
 def reading(sheet: str | None, pairs: list[str] | None) -> dict[str, Any]:
+    """--sheet and --read as the fields of a form."""
     return assignments("read", pairs) | ({"sheet": sheet} if sheet else {})
 
 

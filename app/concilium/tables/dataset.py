@@ -83,6 +83,7 @@ class Dataset:
 
     @property
     def class_counts(self) -> dict[str, int]:
+        """Rows by class."""
         counts = np.bincount(self.y, minlength=len(self.schema.classes))
         return dict(zip(self.schema.classes, counts.tolist(), strict=True))
 
@@ -104,6 +105,7 @@ class Dataset:
         return digest.hexdigest()
 
     def take(self, rows: Ints | Bools) -> Self:
+        """These rows, under the same schema."""
         patients = None if self.patients is None else self.patients[rows]
         constants = self.constants and self.constants._replace(X=self.constants.X[rows])
         X, y, context = self.X[rows], self.y[rows], self.context[rows]
@@ -134,6 +136,7 @@ class Dataset:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
+        """Reads what `to_bytes` wrote, in this format or an earlier one."""
         try:
             arrays = load(zlib.decompress(content))
             about = json.loads(arrays["about"].tobytes())

@@ -15,6 +15,7 @@ _GIVES_AWAY = 0.98
 
 
 def check_column(column: CodedColumn, y: Ints, classes: list[str]) -> Iterator[Notice]:
+    """Gaps that go with the label, codes read as quantities, and too many categories."""
     findings = {
         "missing_with_label": _missing_with_label(column, y, classes),
         "numeric_codes": _numeric_codes(column),

@@ -7,7 +7,6 @@ import numpy as np
 from concilium.tables.checks.sample_size import few_patients, patients_by_class
 from concilium.tables.columns.spelling import counted
 from concilium.tables.dataset import Dataset
-from concilium.tables.identity import patients_of
 from concilium.tables.schema import Notice
 
 _RARE = 20
@@ -30,7 +29,7 @@ def _repeats(dataset: Dataset) -> Iterator[Notice]:
     alike = np.unique(dataset.row_keys, return_inverse=True)[1]
     distinct = np.unique(alike * classes + dataset.y)
     if duplicates := len(dataset.y) - len(distinct):
-        folds = "Folds go by patient" if patients_of(dataset) else "Identical rows share a fold"
+        folds = "Folds go by patient" if dataset.schema.patient else "Identical rows share a fold"
         yield Notice(
             code="duplicate_rows",
             message=f"{counted(duplicates, 'duplicate row')}: the same features and label as an "
@@ -47,7 +46,7 @@ def _repeats(dataset: Dataset) -> Iterator[Notice]:
 def _rare_classes(dataset: Dataset) -> Iterator[Notice]:
     """A patient's many rows are no more evidence of a class than one."""
     sizes, unit = dataset.class_counts, "row"
-    if patients_of(dataset):
+    if dataset.schema.patient:
         sizes = dict(zip(sizes, patients_by_class(dataset).tolist(), strict=True))
         unit = "patient"
     if rare := [f"'{label}' ({counted(n, unit)})" for label, n in sizes.items() if n < _RARE]:

@@ -69,6 +69,7 @@ class Cells:
 
     @classmethod
     def parse(cls, raw: pl.Series) -> Self:
+        """Every reading of each text, so that the file as a whole can choose among them."""
         frame = (
             pl.LazyFrame({"raw": raw})
             .with_columns(text=pl.col("raw").str.strip_chars(_PADDING))
@@ -91,9 +92,11 @@ class Cells:
 
     @property
     def numeric(self) -> Bools:
+        """Which texts are numbers under either decimal mark."""
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
     def matching(self, pattern: str) -> Bools:
+        """Which texts hold the regular expression."""
         return self.text.str.contains(pattern).to_numpy()
 
 

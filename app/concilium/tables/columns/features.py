@@ -33,6 +33,7 @@ class CodedColumn:
 
     @property
     def values(self) -> Floats:
+        """Each row's value; NaN where it has none."""
         values: Floats = np.append(self.levels, np.nan)[self.places]
         return values
 

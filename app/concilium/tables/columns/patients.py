@@ -67,6 +67,7 @@ class Candidate:
 
     @property
     def repeats(self) -> bool:
+        """Whether some ids have several rows."""
         few = _FEW_REPEATS * self.rows if self.kind is Identifies.UNKNOWN else 0
         return self.people > 1 and self.rows - self.people > few
 

@@ -82,12 +82,14 @@ def _natural(key: str) -> tuple[str, str]:
 
 
 def listing(names: Iterable[str]) -> str:
+    """The first few names in quotation marks, for a message."""
     quoted = [f"'{name[:80]}'" for name in names]
     more = len(quoted) - _LISTED
     return ", ".join(quoted[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 

@@ -87,6 +87,7 @@ class Text:
 
 
 def detect_encoding(content: bytes) -> str:
+    """One of Unicode's, or else Windows-1252."""
     found = chardet.detect(
         content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS, compat_names=False
     )

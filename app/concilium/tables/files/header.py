@@ -82,6 +82,7 @@ def second_line(head: list[Row], header: Row) -> Row | None:
 
 
 def unnamed(position: int) -> str:
+    """What a column with no heading is called."""
     return f"column {position + 1}"
 
 
@@ -134,6 +135,7 @@ class Headings(NamedTuple):
 
 
 def no_such_column(name: str, names: Sequence[str], option: str) -> InvalidInput:
+    """The refusal of an option that names a column which is not there."""
     return InvalidInput(
         f"`{option}` names the column '{name[:80]}', which the file does not have. "
         f"The nearest name is '{nearest(name, names)}'.",

@@ -22,5 +22,6 @@ CONVERTER_SECONDS = 120
 
 
 def check_limit(count: int, limit: int, what: str, **where: object) -> None:
+    """Refuses a file that has more of `what` than the limit."""
     if count > limit:
         raise TooLarge(f"The file has more than {limit:,} {what}, which is the limit.", **where)

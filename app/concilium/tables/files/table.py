@@ -41,12 +41,15 @@ class Column:
 
     @property
     def distinct(self) -> int:
+        """How many different texts stand for a value."""
         return int(self.present.sum())
 
     def rows_with(self, texts: Bools) -> int:
+        """How many rows hold one of these texts."""
         return int(self.counts[texts].sum())
 
     def of_kind(self, *kinds: Kind) -> Bools:
+        """Which texts are values of these kinds."""
         return self.present & np.isin(self.cells.kind, kinds, kind="sort")
 
     def keeping(self, words: Sequence[str]) -> Self:
