@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -51,11 +50,8 @@ def check_codes(column: Column, coded: CodedColumn, options: ColumnOptions) -> I
 def codes_not_found(table: Table, options: DatasetOptions) -> Iterator[Notice]:
     """A declared code that no cell holds may be misspelt, and the real one still a value."""
     for name, own in match_names(options.columns, table.places).items():
-        if not (codes := options.columns[name].missing_values):
-            continue
-        column = table.column(own)
-        column = replace(column, present=np.ones_like(column.present))
-        if absent := [code for code in codes if column.without([code]).present.all()]:
+        codes = options.columns[name].missing_values
+        if codes and (absent := table.column(own).lacks(codes)):
             message = f"No cell of '{own}' is {listing(absent)}, which `missing_values` lists."
             yield Notice(feature=own, code="code_not_found", message=message)
 

@@ -8,7 +8,7 @@ from concilium.errors import InvalidInput
 from concilium.tables.checks.review import Role
 from concilium.tables.columns import pressures
 from concilium.tables.columns.cells import Kind
-from concilium.tables.columns.spelling import fold, listing, match_names, tidy
+from concilium.tables.columns.spelling import fold, listing, match_names, name_key, tidy
 from concilium.tables.faults import Faults
 from concilium.tables.files.table import Table
 from concilium.tables.schema import ColumnOptions, DatasetOptions
@@ -82,16 +82,15 @@ def _split_pressures(table: Table, options: DatasetOptions) -> tuple[Table, list
     said = {
         own: options.columns[n] for n, own in match_names(options.columns, table.places).items()
     }
-    split = []
-    for name, at in list(table.places.items()):
+    taken, split = set(map(name_key, table.places)), {}
+    for name, at in table.places.items():
         if name in whole or not (table.cells[at].kind[table.index[at]] == Kind.PAIR).any():
             continue
         column = table.column(name).without(said.get(name, ColumnOptions()).missing_values)
         halves = pressures.halves(name)
-        if pressures.holds_pressures(column) and not match_names(halves, table.places):
-            table = table.with_columns(name, [pressures.half(column, half) for half in halves])
-            split.append(name)
-    return table, split
+        if taken.isdisjoint(map(name_key, halves)) and pressures.holds_pressures(column):
+            split[name] = [pressures.half(column, half) for half in halves]
+    return table.with_columns(split) if split else table, list(split)
 
 
 def _with_shared_tests(declared: dict[str, ColumnOptions]) -> dict[str, ColumnOptions]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from concilium.tables.files import limits
 from concilium.tables.files.body import NO_ROWS
 from concilium.tables.files.header import Headings, no_such_column
 from concilium.tables.schema import Notice
+
+_MOST_UNKNOWN = 10  # Finding the nearest name to each takes time.
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,14 @@ class Column:
     def of_kind(self, *kinds: Kind) -> Bools:
         """Which texts are values of these kinds."""
         return self.present & np.isin(self.cells.kind, kinds, kind="sort")
+
+    def lacks(self, codes: Sequence[str]) -> list[str]:
+        """The codes that no cell holds, however it is spelt."""
+        every = replace(self, present=np.ones_like(self.present))
+        held = self.cells.text.filter(~every.without(codes).present).to_list()
+        cells = Cells.parse(pl.Series([self.labels.get(plain(code), code) for code in codes]))
+        asked = replace(self, cells=cells, present=np.ones(len(codes), dtype=bool), labels={})
+        return list(compress(codes, asked.without(held).present))
 
     def keeping(self, words: Sequence[str]) -> Self:
         """With these words read as values, although they usually stand for none."""
@@ -116,11 +127,10 @@ class Table:
     def find(self, names: Sequence[str], option: str) -> list[str]:
         """The file's own spelling of columns that an option names."""
         own, faults = match_names(names, self.places), Faults()
-        for name in names:
-            if name not in own:
-                with faults.noting():
-                    self.headings.check_once([name], option)
-                    raise no_such_column(name, list(self.places), option)
+        for name in [name for name in names if name not in own][:_MOST_UNKNOWN]:
+            with faults.noting():
+                self.headings.check_once([name], option)
+                raise no_such_column(name, list(self.places), option)
         faults.refuse()
         return [own[name] for name in names]
 
@@ -153,16 +163,16 @@ class Table:
         limits.check_limit(len(places), limits.MAX_COLUMNS, "columns")
         return replace(self, places=places).keep(filled.any(axis=0))
 
-    def with_columns(self, source: str, columns: Sequence[Column]) -> Self:
-        """With columns that were derived from `source`, right after it."""
-        added = [(column.name, len(self.cells) + at) for at, column in enumerate(columns)]
-        places, after = list(self.places.items()), list(self.places).index(source) + 1
-        return replace(
-            self,
-            places=dict([*places[:after], *added, *places[after:]]),
-            cells=[*self.cells, *(column.cells for column in columns)],
-            index=np.vstack([self.index, *(column.index.astype(np.uint32) for column in columns)]),
-        )
+    def with_columns(self, derived: Mapping[str, Sequence[Column]]) -> Self:
+        """With more columns, each right after the one that it was derived from."""
+        places, cells, index = dict[str, int](), list(self.cells), list(self.index)
+        for name, at in self.places.items():
+            places[name] = at
+            for column in derived.get(name, ()):
+                places[column.name] = len(cells)
+                cells.append(column.cells)
+                index.append(column.index.astype(np.uint32))
+        return replace(self, places=places, cells=cells, index=np.array(index))
 
     def keep(self, rows: Bools) -> Self:
         """Only these rows."""
