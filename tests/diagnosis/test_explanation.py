@@ -5,12 +5,13 @@ import pytest
 
 from concilium.diagnosis.scoring.explanation import shapley_values, typical_row
 from concilium.diagnosis.scoring.mixture import Draws
+from concilium.diagnosis.scoring.predictor import average
 from concilium.tables.cases import Case
 
 
 def shapley_of(predict, row, baseline):
     alone = Draws(row[None], np.ones(1), np.arange(2), np.ones((1, 1)))
-    return shapley_values(lambda draws: predict(draws.rows), alone, baseline)
+    return shapley_values(lambda draws: predict(draws.rows), alone, baseline, np.ones(len(row)))
 
 
 def test_contributions_are_the_shapley_values_by_their_definition(model):
@@ -59,6 +60,20 @@ def test_the_estimate_on_many_features_is_bounded_and_exact_for_pairs(width):
 
     values, exact = shapley_of(predict, np.ones(width), np.zeros(width))
     assert values == pytest.approx([3, 1, 1] + [0] * (width - 3))
+    assert not exact
+    assert sum(scored) < 1300
+
+
+def test_a_wide_case_with_gaps_is_explained_in_few_rows_and_still_adds_up():
+    scored, rows = [], np.tile([[0.5], [1.5]], (1, 500))
+
+    def predict(draws):
+        scored.append(len(draws.rows))
+        return average(draws.rows @ np.arange(500.0), draws)
+
+    case = Draws(rows, np.array([0.5, 0.5]), np.array([0, 2]), np.ones((1, 1)))
+    values, exact = shapley_values(predict, case, np.zeros(500), np.arange(500.0))
+    assert values == pytest.approx(np.arange(500), abs=1e-6)
     assert not exact
     assert sum(scored) < 1300
 

@@ -110,6 +110,7 @@ class Model:
             lambda draws: self.decider.restate(predictor.over(draws))[:, k],
             predictor.draw(*coded),
             self.typical,
+            self.reliance,
         )
         return {
             "class": self.schema.classes[k],

@@ -1,7 +1,7 @@
 """Fitting the mixture that a case's gaps are drawn from. It reads the labels, as members do."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri
 
 from concilium.arrays import Bools, Floats, Ints
 from concilium.diagnosis.scoring.mixture import FAR, Mixture, level_of
@@ -13,12 +13,13 @@ _LEVELS = 48
 # Even steps in normal scores put levels in the tails, where the abnormal results are.
 _INNER_SHARES = ndtr(np.linspace(-2.7, 2.7, _LEVELS))[1:-1]
 _ROWS = 10_000
-_RELATED = 200  # Features that may correlate: those that tell the classes apart best.
+_ALWAYS_RELATED, _MOST_RELATED = 40, 200
+_DISTRUST = 3  # No trust is left at a false discovery rate of a third.
 _FACTORS = 24
 _BANDWIDTH = 0.5  # Of Silverman's rule.
 _TEMPER = 0.8
 # Pseudo-counts for each feature: of rows with no correlation, and of rows like all classes'.
-_TOWARD_INDEPENDENCE, _TOWARD_POOLED = 1.0, 1.5
+_TOWARD_INDEPENDENCE, _TOWARD_POOLED = 1.0, 8.0
 
 
 def fit_mixture(dataset: Dataset) -> Mixture:
@@ -35,13 +36,30 @@ def fit_mixture(dataset: Dataset) -> Mixture:
     )
     levels, counts = _count(X, y, targets, values, nominal)
     masses, contrasts, widths = _smoothed(counts, nominal)
-    cuts = _cuts(masses)
-    scores = _mean_scores(cuts)[y[:, None], np.arange(X.shape[1]), levels]
-    related = np.argsort(-(priors @ (contrasts**2 + 2 * widths**2)), kind="stable")[:_RELATED]
-    loadings = np.zeros((*contrasts.shape, min(len(related) - 1, _FACTORS)))
-    loadings[:, related] = _loadings(scores[:, related], levels[:, related] >= 0, targets)
+    statistics = (counts.sum(axis=2) * (contrasts**2 + 2 * widths**2)).sum(axis=0)
+    trust, related = _screen(statistics, n_classes)
+    common = masses.sum(axis=0) / masses.sum(axis=(0, 2))[:, None]
+    masses = common + trust[:, None] * (masses / masses.sum(axis=2, keepdims=True) - common)
+    contrasts, widths = contrasts * trust, widths * trust
+    cuts, levels = _cuts(masses), levels[:, related]
+    scores = _mean_scores(cuts[:, related])[y[:, None], np.arange(related.sum()), levels]
+    loadings = np.zeros((*contrasts.shape, min(related.sum() - 1, _FACTORS)))
+    loadings[:, related] = _loadings(scores, levels >= 0, targets)
     priors /= priors.sum()
-    return Mixture(values, nominal, priors, cuts, loadings, contrasts, widths, _TEMPER)
+    return Mixture(values, nominal, related, priors, cuts, loadings, contrasts, widths, _TEMPER)
+
+
+def _screen(statistics: Floats, n_classes: int) -> tuple[Floats, Bools]:
+    """How far to trust each feature's differences between classes, and which to model at all.
+
+    Among many idle features, differences by chance would add up to a false certainty. So trust
+    falls with the false discovery rate (Storey's q) of each one's chi-squared statistic.
+    """
+    chances = chdtrc(1.5 * (n_classes - 1), statistics)
+    places = np.argsort(np.argsort(-statistics, kind="stable"))
+    idle = min(2 * (chances > 0.5).sum(), len(chances))
+    trust = np.clip(1 - _DISTRUST * idle * chances / (places + 1), 0, 1) * (places < _MOST_RELATED)
+    return trust, (places < _ALWAYS_RELATED) | (trust > 0)
 
 
 def _values(column: Floats, targets: Floats, nominal: bool) -> Floats:

@@ -13,6 +13,7 @@ Worth = Callable[[Bools], Floats]  # Of coalitions, given which features each ta
 
 _BUDGET = 1200  # Rows scored for an estimate.
 _EXACT_BUDGET = 1024
+_MOST_PLAYERS = 32
 _CELLS_AT_ONCE = 2**19
 
 
@@ -30,7 +31,7 @@ def typical_row(dataset: Dataset) -> Floats:
 
 
 def shapley_values(
-    predict: Callable[[Draws], Floats], case: Draws, baseline: Floats
+    predict: Callable[[Draws], Floats], case: Draws, baseline: Floats, reliance: Floats
 ) -> tuple[Floats, bool]:
     """Contributions that add up to the case's number less the baseline's, and if they are exact.
 
@@ -38,27 +39,29 @@ def shapley_values(
     A feature that equals the baseline's contributes nothing.
     """
     differing, n_draws = np.flatnonzero(~_same(case.rows, baseline).all(axis=0)), len(case.rows)
+    players, shares = np.arange(len(differing)), np.ones(len(differing))
+    if n_draws > 1 and len(differing) > _MOST_PLAYERS:
+        # Every draw multiplies the cost, so the least features enter as one and share its part.
+        differing = differing[np.argsort(-reliance[differing], kind="stable")]
+        players = np.minimum(players, _MOST_PLAYERS - 1)
+        shares = reliance[differing] + 1e-12
+        shares /= np.bincount(players, shares)[players]
 
     def worth(taken: Bools) -> Floats:
-        rows = np.tile(baseline, (len(taken), n_draws, 1))
-        rows[..., differing] = np.where(
-            taken[:, None], case.rows[:, differing], baseline[differing]
-        )
+        rows, own = np.tile(baseline, (len(taken), n_draws, 1)), case.rows[:, differing]
+        rows[..., differing] = np.where(taken[:, None, players], own, baseline[differing])
         weights, starts = np.tile(case.weights, len(taken)), np.arange(len(taken) + 1) * n_draws
         return predict(Draws(rows.reshape(-1, len(baseline)), weights, starts, case.known))
 
     def in_pieces(taken: Bools) -> Floats:
-        pieces = np.array_split(
-            taken, min(1 + len(taken) * case.rows.size // _CELLS_AT_ONCE, len(taken))
-        )
-        return np.concatenate([worth(piece) for piece in pieces])
+        step = max(_CELLS_AT_ONCE // case.rows.size, 1)
+        return np.concatenate([worth(taken[at : at + step]) for at in range(0, len(taken), step)])
 
-    n, values = len(differing), np.zeros(len(baseline))
+    n, values = int(players.max(initial=-1)) + 1, np.zeros(len(baseline))
     exact = n < 2 or n_draws << n <= _EXACT_BUDGET
-    if exact:
-        values[differing] = _over_subsets(in_pieces, n)
-    else:
-        values[differing] = _over_orders(in_pieces, n, max(_BUDGET // (2 * n * n_draws), 1))
+    pairs = max(_BUDGET // max(2 * n * n_draws, 1), 1)
+    parts = _over_subsets(in_pieces, n) if exact else _over_orders(in_pieces, n, pairs)
+    values[differing] = parts[players] * shares
     return values, exact
 
 

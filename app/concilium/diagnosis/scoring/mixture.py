@@ -48,6 +48,7 @@ class Draws(NamedTuple):
 class Mixture(NamedTuple):
     values: Floats  # (features, levels): ascending unless nominal; the last may repeat
     nominal: Bools  # (features,)
+    related: Bools  # (features,): the others are alike in every component, and tell nothing
     priors: Floats  # (components,)
     cuts: Floats  # (components, features, levels + 1): the scores between which each level lies
     loadings: Floats  # (components, features, factors)
@@ -86,7 +87,7 @@ class Mixture(NamedTuple):
         return bool(
             self.priors.shape in ((1,), (n_classes,))
             and self.values.shape == (n_features, levels)
-            and self.nominal.shape == (n_features,)
+            and self.nominal.shape == self.related.shape == (n_features,)
             and self.cuts.shape == (*both, levels + 1)
             and self.loadings.shape[:-1] == self.contrasts.shape == self.widths.shape == both
             and self.loadings.shape[-1] <= min(n_features, _MOST_FACTORS)
@@ -193,6 +194,8 @@ def _read(
             continue
         if np.isnan(row[j]):
             states[j] = _UNKNOWN if drawn[j] else _LEFT
+        elif not mixture.related[j]:
+            states[j] = _LEFT
         else:
             levels[j] = level_of(row[j], values, mixture.nominal[j])
             states[j] = _LEFT if levels[j] < 0 else _KNOWN
@@ -227,6 +230,9 @@ def _plan(loadings: Floats, order: Ints, gains: Floats, spreads: Floats) -> None
     covariance, gain = np.eye(rank), np.empty(rank)
     for j in order:
         gain[:] = 0.0
+        if _dot(loadings[j], loadings[j]) == 0:
+            gains[j], spreads[j] = 0.0, 1.0
+            continue
         for a in range(rank):
             for b in range(rank):
                 gain[b] += covariance[a, b] * loadings[j, a]

@@ -20,6 +20,7 @@ from concilium.tables.schema import Feature
 
 _DRAWS_A_RESULT = 16
 _SHORTLIST, _LONG_LIST = 4, 30  # The latter where the mixture has no classes to judge by.
+_MOST_SCREENED = 100  # The model hardly relies on those that rank lower.
 _WORTHWHILE = 0.05  # The chance of changing the prediction, the set or the flag.
 _RELIANCE_POWER = 1.5
 
@@ -99,9 +100,12 @@ class Adviser:
         mixture, prospects = self._predictor.mixture, []
         present = mixture.posterior(X)
         known = None if now.known is None else now.known.repeat(len(results.rows), axis=0)
-        for test in tests:
-            after = now.probabilities * mixture.posterior(_with(X, test, results)) / present
-            after /= after.sum(axis=1, keepdims=True)
+        tests.sort(key=lambda test: -self._reliance[test.columns].sum() / test.cost)
+        for place, test in enumerate(tests):
+            after = now.probabilities.repeat(len(results.rows), axis=0)
+            if place < _MOST_SCREENED:
+                after *= mixture.posterior(_with(X, test, results)) / present
+                after /= after.sum(axis=1, keepdims=True)
             prospects.append(_Prospect(test, results.weights, Prediction(after, known)))
         return prospects
 

@@ -58,7 +58,7 @@ def _model_around(ensemble: PackedEnsemble) -> Model:
     one, halves = np.ones(1), np.full(2, 0.5)
     voter, cuts = Voter(preprocessor, ensemble, np.ones(2, np.bool_)), np.array([[[-FAR, FAR]]])
     flat, nominal = one[None], np.zeros(1, np.bool_)
-    mixture = Mixture(flat, nominal, one, cuts, np.zeros((1, 1, 1)), flat, flat, 1.0)
+    mixture = Mixture(flat, nominal, ~nominal, one, cuts, np.zeros((1, 1, 1)), flat, flat, 1.0)
     return Model(
         schema,
         Recipe(),
