@@ -3,6 +3,7 @@ import pytest
 from concilium.errors import Forbidden
 from concilium.services.access.actors import Actor
 from concilium.services.container import Services
+from concilium.services.jobs.execution import execute
 from concilium.services.registry.approvals import ApprovalRequest, Approvals
 from tests.support.clinic import bearer, ok, table
 
@@ -15,6 +16,14 @@ def services(services):
     strict = Services(services.settings.model_copy(update={"require_approval": True}))
     yield strict
     strict.database.engine.dispose()
+
+
+@pytest.fixture
+def lax(services):
+    """A process on the same database that does not have the setting."""
+    lax = Services(services.settings.model_copy(update={"require_approval": False}))
+    yield lax
+    lax.database.engine.dispose()
 
 
 def approve(clinic, version, key=None, model="liver", reason="Validated here"):
@@ -59,6 +68,16 @@ def test_an_approval_does_not_pass_to_a_version_made_from_it(served):
 
 
 @on_sqlite
+def test_a_worker_that_lacks_the_setting_serves_nothing_unapproved(clinic, lax):
+    clinic.register()
+    job = ok(clinic.submit(promote=True))
+
+    execute(lax, job["id"])
+
+    assert "awaits approval" in clinic.job(job)["note"]
+
+
+@on_sqlite
 def test_a_version_can_be_examined_while_it_waits(served):
     served.register(table(seed=1), name="local")
 
@@ -69,12 +88,10 @@ def test_a_version_can_be_examined_while_it_waits(served):
 
 
 @on_sqlite
-def test_what_was_served_before_the_rule_stays_served_and_can_be_gone_back_to(served, services):
+def test_what_was_served_before_the_rule_stays_served_and_can_be_gone_back_to(served, lax):
     served.copy(1, to="liver")
-    lax = Services(services.settings.model_copy(update={"require_approval": False}))
     for version in (1, 2):
         lax.versions.promote("liver", version, "test")
-    lax.database.engine.dispose()
 
     assert ok(served.predict())["version"] == 2
     assert ok(served.http.post(f"{MODEL}/rollback"))["version"] == 1

@@ -126,7 +126,8 @@ def print_result(client: Client, job: dict[str, Any]) -> None:
         print_lines([f"Version {job['version']} of {job['model']} is {state}."])
         found = client.get(*path, "report")
         print_lines(found["summary"])
-        print_warnings(found["warnings"])
+        said = " ".join(found["summary"])
+        print_warnings(each for each in found["warnings"] if each["message"] not in said)
         print_lines(filter(None, [job["note"]]))
         print_lines(version["gate"]["notes"] if version["gate"] else [], "Note: ")
 

@@ -56,5 +56,5 @@ def main() -> None:
     try:
         app()
     except (ConciliumError, OSError) as error:
-        print(f"Error: {printable(error)}", file=sys.stderr)
+        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(1)

@@ -41,7 +41,7 @@ class Services:
         self.actions = Actions(database)
         self.datasets = Datasets(database, self.blobs)
         self.confirmed_cases = ConfirmedCases(database, self.datasets)
-        self.jobs = Jobs(database, self.queue, self.datasets, self.confirmed_cases)
+        self.jobs = Jobs(database, self.queue, self.datasets, self.confirmed_cases, settings)
         self.attempts = Attempts(database, self.queue)
         self.workers = Workers(database)
         self.approvals = Approvals(database, settings)

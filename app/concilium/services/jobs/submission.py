@@ -39,6 +39,7 @@ from concilium.services.registry.datasets import Datasets
 from concilium.services.registry.expectations import ANY_STATE, Expected
 from concilium.services.registry.promotion import require_bound
 from concilium.services.shapes import Name, Paging, View, check_name
+from concilium.settings import Settings
 from concilium.storage.database import Database
 from concilium.storage.queue import JobQueue
 from concilium.storage.rows.base import now
@@ -91,12 +92,18 @@ class JobSearch(Paging):
 
 class Jobs:
     def __init__(
-        self, database: Database, queue: JobQueue, datasets: Datasets, confirmed: ConfirmedCases
+        self,
+        database: Database,
+        queue: JobQueue,
+        datasets: Datasets,
+        confirmed: ConfirmedCases,
+        settings: Settings,
     ) -> None:
         self._database = database
         self._queue = queue
         self._datasets = datasets
         self._confirmed = confirmed
+        self._needs_approval = settings.require_approval
 
     def train(
         self, name: str, asked: TrainRequest, actor: Actor, expected: Expected = ANY_STATE
@@ -240,6 +247,7 @@ class Jobs:
     def _make_version(
         self, session: Session, name: str, dataset: DatasetRow | None, task: TrainTask, actor: Actor
     ) -> Job:
+        task.needs_approval = self._needs_approval
         return self._submit(session, JobRow(kind="train", model=name, dataset=dataset), task, actor)
 
     def _submit(self, session: Session, row: JobRow, task: BaseModel, actor: Actor) -> Job:

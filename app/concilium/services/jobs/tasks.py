@@ -71,6 +71,7 @@ class TrainTask(BaseModel):
     purpose: Making = "train"
     recipe: Recipe
     promote: bool
+    needs_approval: bool = False  # So that a worker which lacks the setting cannot waive it.
     source: int | None = None  # The version that is restated or recalibrated.
     against: int | None = None  # For a retraining, the served version that it must match.
 

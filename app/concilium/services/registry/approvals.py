@@ -41,9 +41,7 @@ class Approvals:
 
     def require(self, model: ModelRow, row: VersionRow) -> None:
         if self.awaited(model, row):
-            raise Conflict(
-                f"Version {row.version} of '{row.model}' awaits approval by a second person."
-            )
+            raise Conflict(awaiting(row))
 
     def objection(self, name: str, version: int, actor: Actor) -> str | None:
         """Why `approve` would be refused."""
@@ -72,3 +70,7 @@ class Approvals:
         if self._people_only and actor.kind != "person":
             return Forbidden("At this site a person approves, signed in to the console.")
         return None
+
+
+def awaiting(row: VersionRow) -> str:
+    return f"Version {row.version} of '{row.model}' awaits approval by a second person."

@@ -123,7 +123,8 @@ class Datasets:
         with self._database.reading() as session:
             row = find_dataset(session, name, version)
             detail = _detail(row, needed_by=list(_users(session, row)))
-        if detail.patient and detail.options is None:  # Stored before patients were counted.
+        # The first release stored no count.
+        if detail.patient and detail.options is None and detail.patients is None:
             return detail.model_copy(update={"patients": _patients(self.load(name, row.version))})
         return detail
 

@@ -11,7 +11,7 @@ from concilium.services.access.actors import Actor
 from concilium.services.ehr.bindings import bindings_of
 from concilium.services.lookups import find_model, find_version
 from concilium.services.records.actions import record_action
-from concilium.services.registry.approvals import Approvals
+from concilium.services.registry.approvals import Approvals, awaiting
 from concilium.storage.rows.base import Json, now
 from concilium.storage.rows.registry import JobRow, ModelRow, VersionRow
 from concilium.tables.columns.compatibility import breaking_changes
@@ -72,3 +72,5 @@ def _objections(session: Session, row: VersionRow, job: JobRow, gate: Gate | Non
         yield f"It was compared with version {gate.against}, which is no longer served."
     elif model.chosen_at and model.chosen_at > job.created_at:
         yield "Someone chose which version is served after this job was asked for."
+    if job.task.get("needs_approval"):
+        yield awaiting(row)

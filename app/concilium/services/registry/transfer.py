@@ -35,7 +35,7 @@ class WholeValidation(View):
     dataset_digest: Label
     report: Report
     created_at: datetime
-    created_by: str
+    created_by: str = Field(pattern=r"^[^\x00]*$")  # PostgreSQL cannot store NUL.
 
     def row(self) -> ValidationRow:
         return ValidationRow(**dict(self) | {"report": self.report.model_dump(mode="json")})
