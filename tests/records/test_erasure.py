@@ -203,6 +203,7 @@ def test_an_erased_patient_leaves_the_datasets_and_then_the_files(clinic, servic
     for path in ("models/liver/versions/1", "datasets/liver/versions/1"):
         assert clinic.http.delete(f"/v1/admin/{path}").is_success
     assert wiped(clinic, erased)["still_held"] == []
+    assert not found_in_files(services.database, extreme)
 
 
 @on_sqlite

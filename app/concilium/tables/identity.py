@@ -10,6 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -34,6 +35,7 @@ MOST_ID_CHARACTERS = 200
 _STAND_IN = "\x01"
 # A spreadsheet or a data frame writes the identifier 17 as 17.0.
 _WHOLE = re.compile(r"([0-9]+)\.0")
+_RESPELT: WeakKeyDictionary[Dataset, NDArray[Any]] = WeakKeyDictionary()
 
 
 def normal_id(text: str) -> str:
@@ -147,9 +149,11 @@ def patient_ids(dataset: Dataset) -> NDArray[Any]:
     """
     if dataset.patients is None:
         return np.full(len(dataset.y), NOBODY, dtype=object)
-    stored = list(map(str, dataset.patients.tolist()))
-    ids = {text: NOBODY if text[:1] == _STAND_IN else normal_id(text) for text in set(stored)}
-    return np.array([ids[text] for text in stored], dtype=object)
+    if dataset not in _RESPELT:
+        stored = list(map(str, dataset.patients.tolist()))
+        ids = {text: NOBODY if text[:1] == _STAND_IN else normal_id(text) for text in set(stored)}
+        _RESPELT[dataset] = np.array([ids[text] for text in stored], dtype=object)
+    return _RESPELT[dataset]
 
 
 def patients_of(dataset: Dataset) -> set[str]:

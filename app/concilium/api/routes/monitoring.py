@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query
 
-from concilium.api.context import AllowedModel, Caller, Number, Pin, Use
+from concilium.api.context import Caller, Number, Pin, Use
 from concilium.api.forms import FileForm
 from concilium.api.routes.versions import Expects
 from concilium.evaluation.monitoring.state import Monitoring
@@ -17,16 +17,14 @@ router = APIRouter(prefix="/v1", tags=["monitoring"])
 
 
 @router.post("/models/{name}/outcomes")
-def attach_outcome(
-    name: AllowedModel, asked: OutcomeRequest, use: Use, actor: Caller
-) -> list[Outcome]:
+def attach_outcome(name: str, asked: OutcomeRequest, use: Use, actor: Caller) -> list[Outcome]:
     """Confirm, correct or withdraw a case's diagnosis. Returns your own outcomes for the case."""
     return use.outcomes.attach(name, asked, actor)
 
 
 @router.post("/models/{name}/outcomes/file", response_model_exclude_none=True)
 def attach_outcomes(
-    name: AllowedModel,
+    name: str,
     form: Annotated[FileForm, Form(media_type="multipart/form-data")],
     use: Use,
     actor: Caller,

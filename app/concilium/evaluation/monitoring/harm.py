@@ -169,8 +169,8 @@ def _share(hit: Bools, among: Bools, recent: Answers, checked: Checked) -> _Shar
     truth = np.eye(stated.shape[1])[checked.y]
     weights = _weights(recent, checked.answers)[:, None]
     mass = np.concatenate([recent.probabilities, weights * (truth - stated)]) * among
-    cases = int((truth * among[n:]).sum())
-    if not cases or mass.sum() <= 0:
+    cases, witnesses = int((truth * among[n:]).sum()), (weights * truth * among[n:]).sum(axis=1)
+    if not witnesses.any() or mass.sum() <= 0:
         return None
     value = float(np.clip((mass * hit).sum() / mass.sum(), 0, 1))
     # Half a patient at each end, or a share of 0 or 1 would seem to be known exactly.
@@ -179,7 +179,8 @@ def _share(hit: Bools, among: Bools, recent: Answers, checked: Checked) -> _Shar
     by_chance = (stated * pull**2).sum() - ((stated * pull).sum(axis=1) ** 2).sum()
     variance = (pulls[:n] ** 2).sum() + max(_by_patient(pulls[n:], checked.patients), by_chance)
     worth = centre * (1 - centre) * mass.sum() ** 2 / max(variance, 1e-12)
-    return _Share(value, min(worth, cases), cases)
+    # Kish's effective number: one confirmed case that stands for hundreds is still one witness.
+    return _Share(value, min(worth, witnesses.sum() ** 2 / (witnesses**2).sum()), cases)
 
 
 def _weights(recent: Answers, checked: Answers) -> Floats:

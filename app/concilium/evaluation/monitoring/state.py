@@ -112,8 +112,14 @@ def alarms(
     harm: Harm,
     groups: list[ContextGroup],
 ) -> list[str]:
-    """Each in a sentence. `expected` is from the version's report."""
-    found = []
+    """Each in a sentence, harm before drift. `expected` is from the version's report."""
+    found = list(sentences(harm.tallies, harm.flag, harm.coverage))
+    if not any(tally.alarm for tally in harm.tallies):
+        for group in groups:
+            found += sentences(group.tallies, {}, {}, f" with {group.column} '{group.name}'")
+    live = performance.metrics if performance else {}
+    if "auroc" in live and "auroc" in expected and live["auroc"].high < expected["auroc"].low:
+        found.append("On confirmed cases, AUROC is clearly below that of the version's report.")
     for each in inputs:
         if each.values.alarm:
             found.append(f"The values of '{each.feature}' have shifted. Check its unit and source.")
@@ -121,11 +127,4 @@ def alarms(
             found.append(f"How often '{each.feature}' is missing has changed.")
     if predictions and predictions.alarm:
         found.append("The mix of predicted classes has shifted.")
-    live = performance.metrics if performance else {}
-    if "auroc" in live and "auroc" in expected and live["auroc"].high < expected["auroc"].low:
-        found.append("On confirmed cases, AUROC is clearly below that of the version's report.")
-    found += sentences(harm.tallies, harm.flag, harm.coverage)
-    if not any(tally.alarm for tally in harm.tallies):
-        for group in groups:
-            found += sentences(group.tallies, {}, {}, f" with {group.column} '{group.name}'")
     return found

@@ -107,7 +107,7 @@ class Audit:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, prediction_id: str, actor: Actor | None = None) -> PredictionRecord:
+    def get(self, prediction_id: str, actor: Actor) -> PredictionRecord:
         """One whole record."""
         record = self._get(prediction_id)
         self._saw(actor, "audit.read", record.model, records=1, record=record.id)
@@ -120,9 +120,7 @@ class Audit:
             raise NotFound(_NO_RECORD)
         return record.model_copy(update={"outcomes": []})
 
-    def search(
-        self, search: PredictionSearch, actor: Actor | None = None
-    ) -> list[PredictionSummary]:
+    def search(self, search: PredictionSearch, actor: Actor) -> list[PredictionSummary]:
         """One page, newest first."""
         bulky = map(defer, (PredictionRow.features, PredictionRow.answer, PredictionRow.votes))
         with self._database.reading() as session:
@@ -165,10 +163,9 @@ class Audit:
             yield records
             page.before = records[-1].id
 
-    def _saw(self, actor: Actor | None, action: str, model: str | None, **details: object) -> None:
-        if actor:
-            with self._database.writing() as session:
-                record_action(session, actor, action, model or "audit trail", **details)
+    def _saw(self, actor: Actor, action: str, model: str | None, **details: object) -> None:
+        with self._database.writing() as session:
+            record_action(session, actor, action, model or "audit trail", **details)
 
 
 def _extent(session: Session, query: sa.Select[PredictionRow]) -> tuple[int, str | None]:

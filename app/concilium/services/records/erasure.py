@@ -37,6 +37,11 @@ class ErasureRequest(RequestBody):
 class RetentionRequest(RequestBody):
     days: int = Field(ge=1, le=36_500, description="Whole days (UTC) to keep, besides today.")
 
+    @property
+    def cut(self) -> datetime:
+        """Records before it go. It is a midnight, so a purge has work once a day at most."""
+        return datetime.combine(now(), time(), UTC) - timedelta(days=self.days)
+
 
 class TrainedVersion(BaseModel):
     model: str
@@ -94,9 +99,8 @@ class Erasure:
         return self.get(self._enter_with_holders(row, patients, keys), WAIT_FOR_WIPING_SECONDS)
 
     def expire(self, asked: RetentionRequest, actor: Actor) -> Forgotten:
-        """The cut is at midnight, so however often this runs, it has work once a day."""
-        cut = datetime.combine(now(), time(), UTC) - timedelta(days=asked.days)
-        older = sa.select(PredictionRow.id).where(PredictionRow.id < first_id_at(cut))
+        """The records are gone when this returns, and `recent` says whether they are wiped."""
+        older = sa.select(PredictionRow.id).where(PredictionRow.id < first_id_at(asked.cut))
         older = older.order_by(PredictionRow.id).limit(RECORDS_A_COMMIT)
         records, ids = 0, [""]
         while ids := self._ids(older.where(PredictionRow.id > ids[-1])):

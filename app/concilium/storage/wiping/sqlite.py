@@ -6,10 +6,8 @@ when rows move between pages. Those middles are zeroed here, in ordinary transac
 """
 
 import os
-import sqlite3
 import subprocess
 import time
-from contextlib import closing
 
 from filelock import FileLock
 
@@ -63,40 +61,44 @@ def wipe(database: Database) -> None:
     for first in range(2, pages + 1, PAGES_A_COMMIT):
         last = min(first + PAGES_A_COMMIT - 1, pages)
         with giving_way():
-            _in_shell(database, _ZERO_MIDDLES.format(first=first, last=last))
+            zeroing = _ZERO_MIDDLES.format(first=first, last=last)
+            _in_shell(database, f"BEGIN IMMEDIATE; {zeroing}; COMMIT", WAIT_SECONDS)
             database.checkpoint_if_due()
     _empty_log(database)
 
 
-def _in_shell(database: Database, statement: str) -> None:
+def _empty_log(database: Database) -> None:
+    """The log holds earlier states of pages, and only a checkpoint overwrites the database's.
+
+    The shell's SQLite is free of the WAL-reset bug, which this kind of checkpoint can meet.
+    """
+    for _ in range(_LOG_TRIES):
+        busy = _in_shell(database, "PRAGMA wal_checkpoint(TRUNCATE)", _LOG_WAIT_SECONDS)[0]
+        if busy == "0":
+            return
+        time.sleep(2 * _LOG_WAIT_SECONDS)
+    raise Blocked("A long reader, such as a backup, still uses the database as it was before.")
+
+
+def _in_shell(database: Database, statements: str, wait_seconds: float) -> list[str]:
+    """Returns the fields of the last line that the shell prints."""
     # Imported here: it loads a second SQLite, which must never open our file in this process.
     from apsw import sqlite_extra
 
     script = [
         ".dbconfig defensive off",
-        f".timeout {WAIT_SECONDS * 1000}",
-        "PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = FULL;",
-        f"BEGIN IMMEDIATE; {statement}; COMMIT;",
+        f".timeout {round(wait_seconds * 1000)}",
+        f"PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = FULL; {statements};",
     ]
     try:
         shell = sqlite_extra.path("sqlite3_shell")
-        command = [shell, "-bail", "-init", os.devnull, str(database.url.database)]
-        subprocess.run(command, input="\n".join(script), text=True, capture_output=True, check=True)
+        command = [shell, "-bail", "-list", "-init", os.devnull, str(database.url.database)]
+        printed = subprocess.run(
+            command, input="\n".join(script), text=True, capture_output=True, check=True
+        )
     except (sqlite_extra.NotAvailable, OSError):
-        raise Blocked(
-            "The shell of SQLite that comes with the package apsw cannot be run."
-        ) from None
+        raise Blocked("SQLite's shell, which comes with the package apsw, cannot be run.") from None
     except subprocess.CalledProcessError as error:
         cause = error.stderr.strip().partition("\n")[0]
         raise Blocked(f"The database cannot be written ({cause}).") from None
-
-
-def _empty_log(database: Database) -> None:
-    """The log holds earlier states of pages, and only a checkpoint overwrites the database's."""
-    with closing(sqlite3.connect(str(database.url.database), _LOG_WAIT_SECONDS)) as connection:
-        for _ in range(_LOG_TRIES):
-            is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if not is_busy:
-                return
-            time.sleep(2 * _LOG_WAIT_SECONDS)
-    raise Blocked("A long reader, such as a backup, still uses the database as it was before.")
+    return printed.stdout.splitlines()[-1].split("|")
