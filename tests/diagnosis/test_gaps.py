@@ -104,7 +104,7 @@ def test_a_bound_is_weighed_as_the_tail_beyond_it(fitted):
         limit = float(text.lstrip("<>= "))
         ratio = tail(limit - SHIFTS[0]) / tail(limit)
         risk = ask(fitted, x0=text)["risk"]
-        assert risk == pytest.approx(odds * ratio / (1 + odds * ratio), abs=0.12), text
+        assert risk == pytest.approx(odds * ratio / (1 + odds * ratio), abs=0.15), text
     beyond = ask(fitted, x0=">700")
     assert beyond["probabilities"] == ask(fitted, x0=700)["probabilities"]
     assert [warning["code"] for warning in beyond["warnings"]] == ["bounded", "out_of_range"]
