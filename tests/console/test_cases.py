@@ -4,7 +4,7 @@ import pytest
 
 from concilium.console.answers import picture
 from concilium.evaluation.report.wording import percent
-from tests.support.clinic import CASE, ok
+from tests.support.clinic import CASE, ok, table
 
 FORM = "/models/liver/case"
 TYPED = {"value.0": "61", "value.1": "female", "value.2": "2,5", "value.3": ""}
@@ -49,16 +49,18 @@ def test_a_typed_case_is_answered_like_a_sent_one_and_can_be_read_again(
 
 def test_results_are_added_one_after_another_to_one_case(ward, records):
     first = ward.submit(ward.open(FORM), {"value.0": "61"})
-    second = ward.submit(first, {"value.2": "4"})
+    second = ward.submit(first, {"value.2": "> 3,5"})
     third = ward.submit(second, {"value.3": "33", "patient_id": "P-1"})
     another = ward.submit(third, {"patient_id": "P-2"})
 
     stages = records()[:3]
     assert len({record["case_id"] for record in stages}) == 1
-    assert stages[2]["features"] == {"age": 61, "sex": None, "marker": 4, "albumin": 33}
-    for record, news in zip(stages, ("age 61", "marker 4", "albumin 33"), strict=True):
+    assert stages[2]["features"] == {"age": 61, "sex": None, "marker": ">3.5", "albumin": 33}
+    for record, news in zip(stages, ("age 61", "marker >3.5", "albumin 33"), strict=True):
         share = record["answer"]["probabilities"][stages[2]["prediction"]]
         assert f"{news} {percent(share, 1)}" in third.words
+    best = stages[0]["answer"]["next_tests"][0]
+    assert (best["test"], f"marker {best['message']}" in first.words) == ("marker", True)
     assert (first.element("work-up"), another.element("work-up")) == (None, None)
 
 
@@ -115,3 +117,20 @@ def test_the_pictures_agree_with_the_answer(served):
     assert shown.steps[-1].end == pytest.approx(shown.ranked[0][1])
     assert (shown.checks["Value ranges"], shown.checks["Important values"]) == (True, False)
     assert shown.values["marker"].warnings == ["out_of_range"]
+
+
+def test_yes_or_no_context_and_the_flag(clinic, admin):
+    header, *lines = table().decode().replace("female", "1").replace("male", "0").splitlines()
+    rows = [f"{line},{'AB'[at % 2]}" for at, line in enumerate(lines)]
+    ok(clinic.register("\n".join([f"{header},ward", *rows]).encode(), context="ward"))
+    clinic.train(promote=True, operating_point={"sensitivity": 0.9, "positive": ["cirrhosis"]})
+    form = admin.open(FORM)
+
+    first = admin.submit(form, {"from_nothing": "true", "value.4": "C"})
+    page = admin.submit(first, {"value.1": "1"})
+
+    record = ok(clinic.http.get(f"/v1/admin/predictions/{page.path.rpartition('/')[2]}"))
+    assert form.choices["value.1"] == ["", "1", "0"]
+    assert (record["features"]["sex"], record["features"]["ward"]) == (1, "C")
+    assert f"raised above {percent(record['answer']['flag_threshold'], 1)}" in page.words
+    assert "set to catch 90% of such patients" in page.words

@@ -7,7 +7,6 @@ import re
 import pytest
 
 from concilium.console.app import PAGES
-from concilium.services.records.audit import PredictionSearch
 from tests.support.clinic import CASE, QUICK, ok, table
 
 SCRIPT, FORMULA, QUERY = '"><script>alert(1)</script>', "=1+1", "'; DROP"
@@ -80,7 +79,7 @@ def test_hostile_names_stay_text_on_every_page(admin, clinic, finish, services):
     pages += [answer, answer := admin.submit(answer, {"value.3": "40"})]
     pages += [refused, answer, admin.submit(admin.open("/keys"), {"name": SCRIPT})]
     pages += [admin.submit(admin.open("/audit"), {"patient_id": SCRIPT, "case_id": QUERY})]
-    record = admin.open(f"/audit/{services.audit.search(PredictionSearch())[0].id}")
+    record = admin.open(f"/audit/{answer.path.rpartition('/')[2]}")
     pages += [admin.submit(record, {"diagnosis": SCRIPT}, f"{record.path}/outcome")]
     pages += [export := admin.submit(admin.open("/audit"), {"case_id": QUERY, "export": "true"})]
     sheet = admin.submit(export, {"format": "csv"}).response.text
@@ -93,6 +92,14 @@ def test_hostile_names_stay_text_on_every_page(admin, clinic, finish, services):
     ]
     watched = admin.open("/models/liver/monitoring")
     pages += [watched := admin.submit(watched, {"shadow": "2"}, "/models/liver/shadow")]
+
+    pages += [
+        counted := admin.submit(admin.open("/erasures"), {"patient_ids": f"{QUERY}\n{FORMULA}"})
+    ]
+    pages += [
+        admin.submit(counted),
+        admin.submit(admin.open("/erasures"), {"days": "1"}, "/retention"),
+    ]
 
     waiting, seen = {"/console/"}, set()
     while waiting:
@@ -152,4 +159,4 @@ def test_no_role_is_offered_a_link_or_a_form_that_would_refuse_it(
 
 
 def _admits(actor, path):
-    return PAGES.admit(actor, "GET" if path.endswith("/monitoring") else "POST", path)
+    return PAGES.admit(actor, "GET" if path.endswith(("/monitoring", "/actions")) else "POST", path)

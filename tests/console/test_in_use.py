@@ -9,7 +9,11 @@ from tests.support.clinic import CASE, ok, table
 MODEL = "/models/liver"
 
 
-def test_an_outcome_is_confirmed_corrected_and_withdrawn(served, admin, services):
+def _record(clinic, record_id):
+    return ok(clinic.http.get(f"/v1/admin/predictions/{record_id}"))
+
+
+def test_an_outcome_is_confirmed_corrected_and_withdrawn(served, admin):
     answer = ok(served.predict())
     record = admin.open(f"/audit/{answer['id']}")
     action = f"{record.path}/outcome"
@@ -27,7 +31,7 @@ def test_an_outcome_is_confirmed_corrected_and_withdrawn(served, admin, services
     assert "On 1 confirmed case," in watched.text
     assert "Differs from the prediction" in corrected.text
     assert "Not confirmed" in withdrawn.text
-    history = [outcome.diagnosis for outcome in services.audit.get(answer["id"]).outcomes]
+    history = [outcome["diagnosis"] for outcome in _record(served, answer["id"])["outcomes"]]
     assert history == [answer["prediction"], "healthy", None]
 
 
@@ -127,8 +131,9 @@ def test_a_file_is_scored_and_comes_back_with_its_diagnoses(served, new_browser,
     saved = ward.upload(wrong, content=b"case_id,diagnosis\na,healthy")
     assert (wrong.status, "New or corrected1" in saved.text) == (422, True)
     ward.submit(ward.open(f"{MODEL}/outcomes"), {"case_id": "a", "diagnosis": "cirrhosis"})
-    outcomes = ok(served.http.get(f"/v1/admin/predictions/{first['id']}"))["outcomes"]
-    assert [outcome["diagnosis"] for outcome in outcomes] == ["healthy", "cirrhosis"]
+    ward.submit(ward.open(f"{MODEL}/outcomes"), {"case_id": "a", "withdraw": "true"})
+    outcomes = _record(served, first["id"])["outcomes"]
+    assert [outcome["diagnosis"] for outcome in outcomes] == ["healthy", "cirrhosis", None]
     ok(served.promote(copy_version()))
     assert ward.upload(form, content=cases).status == 409
 
@@ -171,3 +176,52 @@ def test_a_version_is_deleted_and_a_model_retired(served, admin, copy_version, s
 
     assert (mistyped.invalid, len(services.versions.all("liver"))) == (["name"], 1)
     assert "No models yet" in admin.submit(mistyped, {"name": "liver"}).text
+
+
+def test_a_patient_is_counted_erased_and_taken_out_of_the_dataset(served, admin, services):
+    lines = table().decode().splitlines()
+    named = "\n".join(f"{f'P {at}' if at else 'mrn'},{line}" for at, line in enumerate(lines))
+    ok(served.register(named.encode(), "named", patient="mrn"))
+    for patient in ("P 1", "P 1", "P 2"):
+        ok(served.predict(patient_id=patient))
+
+    counted = admin.submit(admin.open("/erasures"), {"patient_ids": " P 1\r\n\r\nnobody"})
+    assert "Erase 2 records" in counted.text
+    assert len(ok(served.http.get("/v1/admin/predictions"))) == 3
+    erasure = admin.submit(counted)
+    admin.submit(erasure, action=f"{erasure.path}/datasets")
+
+    [left] = ok(served.http.get("/v1/admin/predictions"))
+    assert (left["patient_id"], "Wiped" in erasure.text) == ("P 2", True)
+    assert services.datasets.describe("named").rows == 89
+    assert (
+        "Found 0 records" in admin.submit(admin.open("/erasures"), {"days": "1"}, "/retention").text
+    )
+
+
+def test_a_version_is_recalibrated_and_restated_and_then_says_so(served, admin, finish, services):
+    assert "No local patients yet" in admin.open(f"{MODEL}/versions/1/recalibrate").text
+    ok(served.register(table(seed=1), "local"))
+    form = admin.open(f"{MODEL}/versions/1/recalibrate")
+    assert form.choices["dataset"] == ["", "local/1"]
+    finish(admin.submit(form, {"dataset": "local/1"}))
+    form = admin.open(f"{MODEL}/versions/2/prevalence")
+
+    too_many = admin.submit(form, {"share.0": "60", "share.1": "70"})
+    job = finish(admin.submit(too_many, {"share.0": "0,5%", "promote": "true"}))
+
+    assert ("Prevalence: " in too_many.text, "130%" in too_many.text) == (True, True)
+    assert "cirrhosis 0.5%, healthy 70%" in job.words
+    assert services.versions.get("liver", 3).recipe["prevalence"]["cirrhosis"] == 0.005
+    answer = admin.submit(admin.open(f"{MODEL}/case"), {"value.0": "50"})
+    for page in (admin.open("/"), admin.open(MODEL), job, answer):
+        assert all(word in page.text.lower() for word in ("recalibrated", "restated"))
+
+
+def test_a_version_that_the_bindings_do_not_cover_is_not_offered_for_promotion(served, admin):
+    served.bind()
+    ok(served.register(table().replace(b"marker", b"crp")))
+    served.train()
+
+    for page in (admin.open(MODEL), admin.open(f"{MODEL}/versions/2")):
+        assert (f"{MODEL}/promote" in page.forms, "Bind it first" in page.text) == (False, True)

@@ -72,12 +72,14 @@ def test_a_stale_page_changes_nothing(copy_version, admin, services):
         stale = admin.open("/models/liver")
         page = admin.submit(stale, action="/models/liver/promote")
     assert services.versions.state("liver").version == 3
+    training = admin.open(f"{DATASET}/train")
     retiring, watching = admin.open("/models/liver/retire"), admin.open("/models/liver/monitoring")
 
     first, second = (admin.submit(page, action="/models/liver/rollback") for _ in range(2))
 
     assert (first.status, second.status) == (200, 409)
     assert admin.submit(page, action="/models/liver/promote").status == 409
+    assert admin.submit(training, {"promote": "true"}).status == 409
     assert admin.submit(retiring, {"name": "liver"}).status == 409
     assert admin.submit(watching, {"shadow": "1"}, "/models/liver/shadow").status == 409
     state = services.versions.state("liver")

@@ -14,6 +14,7 @@ from concilium.console.pages import (
     bindings,
     cases,
     datasets,
+    erasures,
     files,
     jobs,
     keys,
@@ -31,24 +32,28 @@ from concilium.services.container import Services
 
 _PARTS = (
     *(access, keys, models, versions, cases, files, datasets),
-    *(training, monitoring, retraining, jobs, audit, bindings),
+    *(training, monitoring, retraining, jobs, audit, erasures, bindings),
 )
 PAGES = Pages(page for part in _PARTS for page in part.pages)
 
 
 def create_console(services: Services) -> Starlette:
+    """Every page, and the few files that they share."""
     routes = [Route(page.path, page.respond, methods=[page.method]) for page in PAGES]
     routes += [
         _asset("console.css", "text/css", before=stylesheet()),
         _asset("console.js", "text/javascript"),
         _asset("icon.svg", "image/svg+xml"),
     ]
-    console = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_page})
+    console = Starlette(
+        routes=routes, exception_handlers={HTTPException: _no_such_page, Exception: _failure}
+    )
     console.state.services, console.state.pages = services, PAGES
     return console
 
 
 async def front_door(_: Request) -> Response:
+    """Leads from the server's root to the console."""
     return go_to("/")
 
 
@@ -63,3 +68,9 @@ def _asset(name: str, media_type: str, before: str = "") -> Route:
 
 async def _no_such_page(request: Request, _: Exception) -> Response:
     return Visit(request, request.app.state.services).refusal(404, "There is no such page.")
+
+
+async def _failure(request: Request, _: Exception) -> Response:
+    """The error goes on to the gateway, which logs it."""
+    message = "An unexpected error, which the server has logged. Go back, and check what was done."
+    return Visit(request, request.app.state.services).refusal(500, message)

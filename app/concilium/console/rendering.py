@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response, Stream
 from concilium.console import wording
 from concilium.console.typed import as_typed
 from concilium.reports.environment import make_environment
+from concilium.tables.columns.dates import CALENDAR
 from concilium.tables.columns.spelling import counted
 from concilium.tables.files.delimited import FORMATS
 
@@ -55,6 +56,7 @@ _ENVIRONMENT.filters.update(
     advice=lambda message: _with_code(wording.in_form_words(message)),
 )
 _ENVIRONMENT.globals.update(
+    calendar=CALENDAR,
     formats=FORMATS,
     labels=wording.LABELS,
     model_trail=wording.model_trail,

@@ -138,9 +138,6 @@ class Pages(list[Page]):
         return next((page.unsaved for page in self if page.handler.__name__ == name), None)
 
     def _adder(self, method: str, path: str, rules: dict[str, Any]) -> Callable[[Handler], Handler]:
-        if audience := rules.pop("audience", None):
-            rules["needs"] = "anyone" if audience == "anyone" else "read_models"
-
         def add(handler: Handler) -> Handler:
             self.append(Page(method, path, handler, **rules))
             return handler

@@ -26,7 +26,7 @@ class Visit:
     use: Services
     cookie: str = ""
     key: Actor | None = None
-    home: str = "/"
+    home: str = ""
     """The address of this page, or of the one that held this form."""
     form: Form = field(default_factory=Form)
     error: ConciliumError | None = None

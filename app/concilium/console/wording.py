@@ -35,7 +35,7 @@ LABELS = {
     "exclude": "Exclude its rows",
     "rename": "Rename to",
     "prevalence": "Prevalence",
-    "validation": "Test it",
+    "validation": "Validation",
     "subgroups": "Groups",
     "scores": "Existing scores",
     "features": "Features",

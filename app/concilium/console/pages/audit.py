@@ -14,8 +14,9 @@ from concilium.console.visit import Visit
 from concilium.errors import NotFound
 from concilium.services.monitoring.outcomes import OutcomeRequest
 from concilium.services.parsing import parse
+from concilium.services.records.actions import ActionSearch
 from concilium.services.records.audit import PredictionExport, PredictionFilter, PredictionSearch
-from concilium.services.shapes import Paging, check_name
+from concilium.services.shapes import check_name
 
 pages = Pages()
 _A_PAGE = 50
@@ -63,7 +64,7 @@ def search_answers(visit: Visit) -> Response:
 def export_form(visit: Visit) -> Response:
     """What would be exported, and how many records that is."""
     filters = _sealed_filters(visit)
-    if filters is None:
+    if filters is None or not visit.query("search"):
         return search_form(visit, ended=True)
     count = visit.use.audit.count(parse(PredictionFilter, _wanted(filters)))
     return visit.page("records/export.html", filters=filters, names=_FILTERS, count=count)
@@ -106,7 +107,7 @@ def attach_outcome(visit: Visit, record_id: str) -> Response:
 @pages.get("/actions", needs="read_actions")
 def list_actions(visit: Visit) -> Response:
     """Who changed what, and who saw what."""
-    page = parse(Paging, visit.query("before"))
+    page = parse(ActionSearch, visit.query("before", "action", "subject"))
     return visit.page("records/actions.html", actions=visit.use.actions.search(page), search=page)
 
 

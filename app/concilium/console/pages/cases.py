@@ -15,11 +15,11 @@ from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.diagnosis.recipe import Recipe
-from concilium.errors import Conflict, NotFound
+from concilium.errors import Conflict, NotFound, Unavailable
 from concilium.services.answering.predictions import ask
 from concilium.services.records.audit import PredictionRecord
 from concilium.services.registry.artifacts import LoadedVersion
-from concilium.tables.schema import Feature
+from concilium.tables.schema import Schema
 
 pages = Pages()
 _MOST_STAGES = 12
@@ -34,7 +34,7 @@ def case_form(visit: Visit, model: str, version: int | None = None) -> Response:
     if version and not pin and not visit.form:
         return go_to(f"/models/{model}/case")
     loaded = visit.use.artifacts.load(model, pin)
-    return visit.page("answers/case.html", pin=pin, **_form_for(visit, loaded, TypedCase([])))
+    return visit.page("answers/case.html", pin=pin, **_form_for(visit, loaded, TypedCase()))
 
 
 @pages.post("/models/{model}/case", needs="answer", retry=case_form, unsaved=_UNSAVED)
@@ -54,8 +54,8 @@ def show_answer(visit: Visit, model: str, record_id: str) -> Response:
     records = _stages(visit, model, record_id)
     record, pin = records[-1], _pin_of(visit, records[-1])
     form: dict[str, object] = {"entry": None}
-    with suppress(NotFound):  # Nothing is served any longer.
-        start = TypedCase.recorded(record, _features(visit, model, record.version))
+    with suppress(NotFound, Unavailable):  # The answer can be read though no version can go on.
+        start = TypedCase.recorded(record, _schema(visit, model, record.version))
         form = _form_for(visit, visit.use.artifacts.load(model, pin), start)
     return visit.page(
         "answers/answer.html",
@@ -101,7 +101,7 @@ def _answer(visit: Visit, model: str, pin: int | None, earlier: list[PredictionR
             f"Version {loaded.version} has been served since this form was opened, so nothing was "
             "answered. Look over the values and their units, and ask again."
         )
-    entry = TypedCase.typed(visit.form, loaded.model.schema.features)
+    entry = TypedCase.sent(visit.form, loaded.model.schema)
     question = ask(loaded, visit.actor, entry.request(visit.form, loaded.model))
     case = question.case._replace(notices=[*question.case.notices, *entry.notices()])
     [answered] = visit.use.predictions.answer([question._replace(case=case)])
@@ -113,17 +113,17 @@ def _answer(visit: Visit, model: str, pin: int | None, earlier: list[PredictionR
 def _form_for(visit: Visit, loaded: LoadedVersion, entry: TypedCase) -> dict[str, object]:
     """What was typed, or else `entry`, in the fields of the version that would answer."""
     if (drawn_for := visit.form.text("version")).isdecimal():
-        entry = TypedCase.typed(visit.form, _features(visit, loaded.name, int(drawn_for[:9])))
-    entry.move_to(loaded.model.schema.features)
+        entry = TypedCase.sent(visit.form, _schema(visit, loaded.name, int(drawn_for[:9])))
+    entry.move_to(loaded.model.schema)
     if visit.form.text("fill"):
         entry.fill(loaded.model)
     return {"entry": entry, "version": visit.use.versions.get(loaded.name, loaded.version)}
 
 
-def _features(visit: Visit, model: str, version: int) -> list[Feature]:
+def _schema(visit: Visit, model: str, version: int) -> Schema | None:
     with suppress(NotFound):
-        return visit.use.versions.describe(model, version).features
-    return []
+        return visit.use.versions.describe(model, version)
+    return None
 
 
 def _pin(visit: Visit, model: str, version: int | None) -> int | None:

@@ -85,10 +85,11 @@ def outcome_form(visit: Visit, model: str) -> Response:
 def confirm_case(visit: Visit, model: str) -> Response:
     """By its ids, for those who may not search the audit trail."""
     form = visit.form
-    for name in ("case_id", "diagnosis"):
+    for name in ("case_id",) if form.text("withdraw") else ("case_id", "diagnosis"):
         if not form.text(name):
             form.fault(name, "It is needed.")
     form.check()
-    asked = parse(OutcomeRequest, form.given("case_id", "patient_id", "diagnosis"))
+    diagnosis = None if form.text("withdraw") else form.text("diagnosis")
+    asked = parse(OutcomeRequest, form.given("case_id", "patient_id") | {"diagnosis": diagnosis})
     visit.use.outcomes.attach(model, asked, visit.actor)
     return visit.page("answers/confirmed.html", model=model, tally=None, asked=asked)

@@ -45,10 +45,12 @@ def list_models(visit: Visit) -> Response:
 def show_model(visit: Visit, model: str) -> Response:
     """Its versions, card and jobs."""
     search = JobSearch(model=model, limit=_RECENT_JOBS)
+    versions = visit.use.versions.all(model)
     return visit.page(
         "models/model.html",
         state=visit.use.versions.state(model),
-        versions=visit.use.versions.all(model),
+        versions=versions,
+        unbound=unbound(visit, model, [each.version for each in versions]),
         text=visit.use.reports.card(model),
         jobs=visit.use.jobs.search(search) if visit.may("/jobs") else [],
     )
@@ -102,10 +104,20 @@ def card_form(visit: Visit, model: str) -> Response:
 )
 def write_card(visit: Visit, model: str) -> Response:
     """Only the fields that were changed, so that another's work on the others is kept."""
-    edits = _edits(visit)
-    expected = {name: visit.form.text(f"was.{name}") for name in edits}
+    edits, stored = _edits(visit), visit.use.reports.card(model).model_dump()
+    shown = {name: visit.form.text(f"was.{name}") for name in edits}
+    # A browser rewrites the ends of lines, which is no one's change.
+    expected = shown | {
+        n: stored[n] for n in edits if stored[n].splitlines() == shown[n].splitlines()
+    }
     visit.use.reports.edit_card(model, parse(CardEdit, edits | {"expected": expected}), visit.actor)
     return go_to(f"/models/{model}")
+
+
+def unbound(visit: Visit, model: str, versions: list[int]) -> list[int]:
+    """Those that cannot be served, since the model's bindings do not cover them."""
+    bindings, describe = visit.use.bindings.find(model), visit.use.versions.describe
+    return [each for each in versions if bindings and bindings.gaps(describe(model, each))]
 
 
 def _edits(visit: Visit) -> dict[str, str]:

@@ -9,6 +9,7 @@ from concilium.console.visit import Visit
 from concilium.diagnosis.recipe import designs_for
 from concilium.services.jobs.tasks import ComparisonRequest, TrainRequest
 from concilium.services.parsing import parse
+from concilium.services.registry.expectations import Expected
 from concilium.services.shapes import check_name
 
 pages = Pages()
@@ -28,13 +29,15 @@ def train(visit: Visit, dataset: str, version: int) -> Response:
     """Checked here as well as by the service, so that every fault is told at once."""
     form, schema = visit.form, visit.use.datasets.describe(dataset, version)
     with form.noting():
-        check_name(form.text("name"))
+        check_name(name := form.text("name"))
     asked = {"dataset": dataset, "dataset_version": version, **form.given("promote")}
     with form.noting():
         request = parse(TrainRequest, asked | read_recipe(form, list(schema.classes)))
         request.recipe.check_new(schema)
     form.check()
-    return go_to(f"/jobs/{visit.use.jobs.train(form.text('name'), request, visit.actor).id}")
+    served = form.text(f"served.{name}", "0") if request.promote else None
+    job = visit.use.jobs.train(name, request, visit.actor, parse(Expected, {"if_served": served}))
+    return go_to(f"/jobs/{job.id}")
 
 
 @pages.get(f"{_DATASET}/compare", needs="build")

@@ -1,11 +1,15 @@
 """One version: its evidence, its approval, the versions made from it, and moving or deleting it."""
 
+from contextlib import suppress
+
 from starlette.responses import Response
 
 from concilium.console.forms.recipes import read_prevalence
+from concilium.console.pages.models import unbound
 from concilium.console.rendering import attachment, download, go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
+from concilium.errors import Conflict
 from concilium.services.jobs.tasks import DatasetChoice, PrevalenceRequest, RecalibrationRequest
 from concilium.services.parsing import parse
 from concilium.services.registry.approvals import ApprovalRequest
@@ -23,6 +27,7 @@ def show_report(visit: Visit, model: str, version: int) -> Response:
         "versions/report.html",
         state=use.versions.state(model),
         version=use.versions.get(model, version),
+        unbound=unbound(visit, model, [version]),
         objection=use.approvals.objection(model, version, visit.actor),
         report=use.reports.report(model, version),
         facts=use.reports.facts(model, version),
@@ -90,7 +95,10 @@ def validate(visit: Visit, model: str, version: int) -> Response:
 @pages.get(f"{_VERSION}/recalibrate", needs="build")
 def recalibrate_form(visit: Visit, model: str, version: int) -> Response:
     """Offers the same datasets, and the model's confirmed cases."""
-    return _on_other_rows(visit, "versions/recalibrate.html", model, version)
+    confirmed = 0
+    with suppress(Conflict):  # It has none.
+        confirmed = len(visit.use.confirmed_cases.as_table(model, version)[1])
+    return _on_other_rows(visit, "versions/recalibrate.html", model, version, confirmed=confirmed)
 
 
 @pages.post(f"{_VERSION}/recalibrate", needs="build", retry=recalibrate_form, unsaved=_NO_JOB)
@@ -154,12 +162,13 @@ def import_version(visit: Visit) -> Response:
     return visit.page("versions/import.html", imported=imported)
 
 
-def _on_other_rows(visit: Visit, template: str, model: str, version: int) -> Response:
+def _on_other_rows(visit: Visit, template: str, model: str, version: int, **more: int) -> Response:
     return visit.page(
         template,
         state=visit.use.versions.state(model),
         version=visit.use.versions.get(model, version),
         datasets=visit.use.datasets.suited_to(model, version),
+        **more,
     )
 
 

@@ -137,5 +137,6 @@ addEventListener("pageshow", () => {
 prepare();
 if (one("[data-follow]")) follow(one("[data-follow]"));
 // A reload must neither post the form again nor tell again of work that an ended session lost.
-history.replaceState(null, "", document.body.dataset.home + location.hash);
+const { home } = document.body.dataset;
+if (home) history.replaceState(null, "", home + location.hash);
 await fetchSlowParts();
