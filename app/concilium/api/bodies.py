@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import cast
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
@@ -44,14 +45,21 @@ class Body:
         if self._declared > SMALL:
             self._check(self._declared)
         asked_at = time.monotonic()
+        # What `asyncio.timeout` does, at a quarter of its cost: every single answer passes here.
+        task = cast("asyncio.Task[None]", asyncio.current_task())
+        alarm = task.get_loop().call_later(self._patience, task.cancel, TooSlow)
         try:
-            async with asyncio.timeout(self._patience):
-                message = await self._receive()
-        except TimeoutError:
+            message = await self._receive()
+        except asyncio.CancelledError as cancelled:
+            if TooSlow not in cancelled.args:
+                raise
+            task.uncancel()
             raise TooSlow(
                 f"The body fell {PATIENCE_SECONDS:g} seconds behind "
                 f"{SLOWEST_BYTES_A_SECOND // KILOBYTE} KB a second. Nothing was done."
             ) from None
+        finally:
+            alarm.cancel()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         piece: bytes = message.get("body", b"")
