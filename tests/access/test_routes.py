@@ -75,6 +75,15 @@ def test_every_route_of_another_model_is_shut_to_a_limited_key(clinic, routes):
     }
 
 
+def test_no_rule_outlives_its_route(backend):
+    paths = [route.replace("{", "").split() for each in rules.ROUTES.values() for route in each]
+    found = [rules.Rules(ROUTES).find(method, path) for method, path in paths]
+
+    assert [rule and rule.permission for rule in found] == [
+        permission for permission, each in rules.ROUTES.items() for _ in each
+    ]
+
+
 def test_a_route_that_names_no_rule_is_for_admins_alone(backend):
     added = APIRoute("/v1/models/{name}/secrets", lambda: None)
 

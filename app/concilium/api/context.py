@@ -48,8 +48,6 @@ async def _caller(request: Request) -> Actor:
 
 Use = Annotated[Services, Depends(_services)]
 Caller = Annotated[Actor, Depends(_caller)]
-AllowedModel = str
-"""The gateway has checked that the caller may use it."""
 Number = Annotated[int, Path(ge=1, le=LAST_VERSION)]
 Pin = Annotated[
     int | None, Query(ge=1, le=LAST_VERSION, description="By default, the served version.")
