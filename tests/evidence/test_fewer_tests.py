@@ -7,8 +7,9 @@ from scipy.special import expit
 from concilium.diagnosis.artifact import dump_model, load_model
 from concilium.diagnosis.fitting.selection import Candidates
 from concilium.diagnosis.recipe import Recipe
-from concilium.diagnosis.training import cross_validate, train
+from concilium.diagnosis.training import cross_validate, fit_model, train
 from concilium.diagnosis.validation import validate
+from concilium.errors import InvalidInput
 from tests.evidence.worlds import answers, clinic, logistic, shuffled, table
 
 
@@ -50,6 +51,15 @@ def test_features_that_are_left_out_have_no_effect_and_leave_the_folds_alone():
     assert np.array_equal(before.probabilities, after.probabilities)
     assert np.array_equal(before.folds, cross_validate(dataset, logistic()).folds)
     assert (before.parameters, before.ladder.order) == (2, ["x1"])
+
+
+def test_patients_elsewhere_who_match_on_a_few_tests_are_not_taken_for_training_rows():
+    training, fresh = (table(d.X.round(1), d.y) for d in (clinic(400, 0, width=6), clinic(300, 1)))
+    model = fit_model(training, logistic(features=["x0", "x1"]))
+    report = validate(model, fresh, training)
+    assert (report.design.rows, "cannot be seen" in report.notes[-1]) == (300, True)
+    with pytest.raises(InvalidInput, match="Every row"):
+        validate(model, table(training.X[:, :2], training.y), training)
 
 
 def test_a_panel_counts_as_one_test():

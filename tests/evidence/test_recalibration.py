@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from concilium.diagnosis.artifact import dump_model, load_model
-from concilium.diagnosis.fitting.adjusting import fit_adjustment
+from concilium.diagnosis.fitting.calibrating import fit_adjustment
 from concilium.diagnosis.held_out_file import dump_held_out, load_held_out
 from concilium.diagnosis.recalibration import recalibrate, restate
 from concilium.diagnosis.training import train
@@ -102,3 +103,11 @@ def test_a_prevalence_without_the_rows_keeps_the_old_figures_and_says_so(trained
     assert (model.recipe.prevalence, report.metrics) == ({"ill": 0.02}, trained.report.metrics)
     assert "2.0% for “ill”" in report.warnings[0].message == report.summary[0]
     assert report.summary[1:] == trained.report.summary
+
+
+@pytest.mark.parametrize(("intercept", "slope"), [(7, 1), (-4, 0.1), (0, 4), (3, -1)])
+def test_a_vast_shift_is_followed_too(trained, intercept, slope):
+    local = clinic(3000, 1, intercept, slope)
+    sharp = softmax(3 * np.log(trained.model.predict_proba(local.X)), axis=1).clip(1e-6)
+    after = fit_adjustment(sharp, local).apply(sharp)
+    assert after[:, 1].mean() == pytest.approx(local.y.mean(), abs=0.015 if slope > 0 else 0.1)

@@ -10,15 +10,17 @@ import pytest
 from jinja2 import DictLoader
 
 from concilium.diagnosis.recipe import Recipe
+from concilium.diagnosis.training import train
 from concilium.evaluation.comparison import compare
 from concilium.evaluation.report.building import build_report
 from concilium.evaluation.results import Estimate
 from concilium.reports import plots
-from concilium.reports.card import CardText, VersionFacts
-from concilium.reports.document import render_report, stylesheet
+from concilium.reports.card import CardText, Change, Validation, VersionFacts
+from concilium.reports.document import render_for_notebook, render_report, stylesheet
 from concilium.reports.environment import make_environment
 from concilium.tables.schema import Feature, Notice, Schema
 from tests.evaluation.samples import complete, held_out
+from tests.evidence.worlds import clinic, logistic
 
 NASTY = "<script>\"'></svg>{{7*7}}&amp;_<b> onload=x"
 PLAIN = re.sub("[^_]", "z", NASTY)
@@ -39,8 +41,8 @@ class Page(HTMLParser):
         self.text += data
 
 
-def render(given, text=None, subgroups=(), name="liver", **more):
-    facts = VersionFacts(
+def facts_of(given, name="liver", **more):
+    return VersionFacts(
         model=name,
         version=3,
         recipe=Recipe(operating_point={"sensitivity": 0.9}, params={"n_members": 7}),
@@ -53,6 +55,10 @@ def render(given, text=None, subgroups=(), name="liver", **more):
         created_by=name,
         **more,
     )
+
+
+def render(given, text=None, subgroups=(), **about):
+    facts = facts_of(given, **about)
     return render_report(build_report(given, subgroups=subgroups), facts, text or CardText())
 
 
@@ -76,6 +82,55 @@ def test_names_stay_text():
     assert hostile.tags == plain.tags
     assert [name for name, _ in hostile.attributes] == [name for name, _ in plain.attributes]
     assert hostile.text == plain.text.replace(PLAIN, NASTY)
+
+
+@pytest.fixture(scope="module")
+def full():
+    """A report with every section that training gives, in which `NASTY` names all it can."""
+    dataset = clinic(240, site=np.arange(240) % 3, tests={0: NASTY})
+    features = [f.model_copy(update={"name": NASTY + f.name}) for f in dataset.schema.features]
+    site = dataset.schema.context[0].model_copy(update={"categories": [NASTY, "b", "c"]})
+    changes = {"features": features, "context": [site], "classes": ["well", NASTY]}
+    dataset = replace(dataset, schema=dataset.schema.model_copy(update=changes))
+    recipe = logistic(scores=[f"{NASTY}x1"], operating_point={"sensitivity": 0.9})
+    return train(dataset, recipe)
+
+
+def test_a_versions_whole_story_is_on_the_first_page_and_in_the_card(full):
+    report, when = full.report, {"at": datetime(2026, 3, 4, tzinfo=UTC), "by": NASTY}
+    change = Change(kind="imported", model=NASTY, version=2, **when)
+    validation = Validation.of(report, dataset=NASTY, dataset_version=1, **when)
+    facts = facts_of(full.held_out, provenance=[change], validations=[validation])
+    html = render_report(report, facts, CardText())
+    first, card = (
+        Page(part).text for part in (html.split('id="overall"')[0], html.split('id="card"')[1])
+    )
+    for told in (change, validation, *report.verdicts):
+        assert told.sentence in first
+        assert told.sentence in card
+    page = Page(html)
+    sections = {value for name, value in page.attributes if name == "id"}
+    assert {
+        "transport",
+        "sites",
+        "validations",
+        "scores",
+        "tests",
+        "withheld",
+        "effects",
+    } <= sections
+    assert {v[1:] for name, v in page.attributes if name == "href" and v[0] == "#"} <= sections
+    assert "script" not in page.tags
+    assert "onload" not in dict(page.attributes)
+
+
+def test_a_notebook_shows_the_report(full):
+    report = full.report
+    assert repr(report).startswith("<Report: site, 240 rows, auroc=0.")
+    frame = dict(Page(render_for_notebook(report)).attributes)
+    for page in (Page(report._repr_html_()), Page(frame["srcdoc"])):
+        assert all(found.sentence in page.text for found in report.verdicts)
+        assert "script" not in page.tags
 
 
 def test_the_file_needs_nothing_else():

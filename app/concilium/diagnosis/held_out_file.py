@@ -28,7 +28,7 @@ def load_held_out(content: bytes, dataset: Dataset) -> HeldOut:
     """`dataset` is the registered one that the version was trained or recalibrated on."""
     with unsealed(content, "the held-out predictions") as (about, arrays):
         schema = Schema.model_validate(about["schema"])
-        if (schema.features, schema.classes) != (dataset.schema.features, dataset.schema.classes):
+        if schema != dataset.schema:
             dataset = dataset.aligned_to(schema)[0]
         held_out: HeldOut = _restore(about["held_out"], arrays, dataset)
         if held_out.probabilities.shape != (len(held_out.dataset.y), len(schema.classes)):

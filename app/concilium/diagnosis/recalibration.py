@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from concilium.arrays import Bools
-from concilium.diagnosis.fitting.adjusting import adjust_cutoffs, fit_adjustment, then
+from concilium.diagnosis.fitting.calibrating import adjust_cutoffs, fit_adjustment, then
 from concilium.diagnosis.fitting.fitter import N_FOLDS, Fitted
 from concilium.diagnosis.fitting.outer_loop import judge, pool
 from concilium.diagnosis.fitting.progress import Progress, ignore_progress

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from concilium.arrays import Floats
+from concilium.arrays import Bools, Floats
 from concilium.diagnosis.fitting.importance import importance
 from concilium.diagnosis.fitting.withholding import withheld_steps
 from concilium.diagnosis.model import Model
@@ -23,6 +23,7 @@ from concilium.tables.identity import patients_of, seen
 from concilium.tables.schema import Schema
 
 _ROWS_FOR_DIVERSITY = 1000
+_RARE = 0.02  # A share of patients whose values equal another's.
 
 
 class Unseen(NamedTuple):
@@ -58,8 +59,11 @@ def unseen_rows(
     for earlier in [*also_seen] if training is None else [training, *also_seen]:
         ours, theirs = on_common_features(external, earlier, model.schema)
         met = seen(ours, theirs)
+        by_chance = _match_by_chance(met.row, theirs, earlier)
+        if by_chance:
+            met = met._replace(row=met.row & met.patient)
         same, known = same | met.row, known | met.either
-        if theirs.coarse and not (patients_of(ours) and patients_of(theirs)):
+        if (theirs.coarse or by_chance) and not (patients_of(ours) and patients_of(theirs)):
             notes.append(
                 "Many patients have the same values, so without patient ids a partial overlap "
                 "with the training rows cannot be seen."
@@ -78,6 +82,14 @@ def unseen_rows(
         "returning": int((known & ~same).sum()),
     }
     return Unseen(aligned.take(~known), about)
+
+
+def _match_by_chance(matched: Bools, narrowed: Dataset, whole: Dataset) -> bool:
+    """Whether rows match little more often than the earlier patients do on these few features."""
+    patients = np.unique(whole.groups, return_index=True)[1]
+    alike = np.unique(narrowed.row_keys[patients], return_counts=True)[1]
+    chance = alike[alike > 1].sum() / len(patients)
+    return narrowed is not whole and chance > _RARE and matched.mean() < (1 + chance) / 2
 
 
 def on_common_features(

@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from concilium.arrays import Bools, Floats
-from concilium.diagnosis.fitting.adjusting import fit_adjustment
-from concilium.diagnosis.fitting.calibrating import fit_calibration, keep_calibration
+from concilium.diagnosis.fitting.calibrating import (
+    fit_adjustment,
+    fit_calibration,
+    keep_calibration,
+)
 from concilium.diagnosis.fitting.mixing import fit_mixture
 from concilium.diagnosis.fitting.selection import Candidates
 from concilium.diagnosis.fitting.withholding import Trial, pooled, try_withholding

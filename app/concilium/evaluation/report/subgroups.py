@@ -79,7 +79,7 @@ def _categories(categories: list[str], values: Floats, known: Floats) -> list[tu
 
 def _edges(feature: Feature, known: Floats) -> list[float]:
     """The usual bands for what looks like an age in years; otherwise quartiles, rounded."""
-    in_years = known.max() <= 125 and len(np.unique(np.digitize(known, AGE_BANDS))) > 1
+    in_years = np.quantile(known, 0.99) <= 125 and len(np.unique(np.digitize(known, AGE_BANDS))) > 1
     if AGE_WORDS.intersection(name_words(feature.name)) and in_years:
         return [*AGE_BANDS]
     above_least = known[known > known.min()]  # for a column that is mostly zero

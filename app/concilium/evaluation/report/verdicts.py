@@ -24,6 +24,7 @@ MATTERS, RULED_OUT = 0.05, 0.15
 # Fewer tests will do if they clearly keep this share of the gain over the class rates.
 CLEARLY_KEPT = 0.8
 EVENTS_TO_VALIDATE = 100
+VAGUE = 0.8  # A range of AUROCs that says nothing.
 _ANSWERS: dict[str, Answer] = {"better": "yes", "worse": "no", "unclear": "unclear"}
 
 
@@ -70,7 +71,9 @@ def _transport(report: Report) -> Said | None:
             f"{number(random['auroc'].value, 2)}"
         )
     expected = report.spread.get("auroc") if by_site else None
-    if expected:
+    if expected and expected.new_site.high - expected.new_site.low > VAGUE:
+        sentence += f"; {expected.sites} sites are too few to say what to expect at a new one"
+    elif expected:
         low, high = (number(end, 2) for end in (expected.new_site.low, expected.new_site.high))
         sentence += f"; at a new site, expect an AUROC from {low} to {high}"
     if rise.low > 0 and rise.value > MATTERS * before:
