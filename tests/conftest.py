@@ -1,9 +1,11 @@
+import functools
 import os
 import shutil
 
 import pytest
 from starlette.testclient import TestClient
 
+from concilium.diagnosis.scoring.warm_up import compile_kernels
 from concilium.server.application import create_application
 from concilium.services.access.keys import KeyRequest
 from concilium.services.container import Services
@@ -14,6 +16,8 @@ from concilium.storage.migrate import migrate
 from tests.support.clinic import Clinic, bearer
 from tests.support.postgres import Postgres, find_programs
 from tests.support.servers import Site
+
+_compile_once = functools.cache(compile_kernels)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -77,6 +81,8 @@ def clinic(services):
                 execute(services, job["id"])
             return self.job(job)
 
+    # Not on the application's thread: compiling swaps the warning filters that the tests set.
+    _compile_once()
     key = services.keys.create(KeyRequest(name="admin", role="admin"), "test").key
     with TestClient(create_application(services), headers=bearer(key)) as http:
         yield Inline(http)

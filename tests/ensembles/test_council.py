@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from concilium.ensembles import CouncilClassifier
+from concilium.ensembles.council.booster import Booster, sized
 from concilium.ensembles.council.estimator import FAMILIES
 from concilium.ensembles.council.evidence import fit_logistic
 from concilium.ensembles.council.packed import FLOOR, LogPool
@@ -110,3 +111,43 @@ def test_further_members_share_their_familys_weight():
     names, weights = council.packed_.member_ids, council.vote(X[:1]).weights[0]
     assert names == [*FAMILIES, f"{names[0]}-2"]
     assert weights[0] == weights[-1]
+
+
+def _boosted(make, seed=0):
+    """The size that is chosen, its log loss on new rows, and that of the fixed size."""
+    rng = np.random.default_rng(seed)
+    parts = []
+    for size in (3000, 1000, 2000):
+        X, logits = make(rng, size)
+        y = (rng.random(size) < 1 / (1 + np.exp(-logits))).astype(np.int64)
+        parts.append(TrainingRows(X, y, np.ones(size), 2, seed, np.arange(X.shape[1])))
+    training, unseen, later = parts
+    chosen = sized(training, unseen)
+    members = [size(training) for size in (chosen, Booster())]
+    members[0].check(training.X.shape[1], 2)
+    return chosen, *(log_loss(later.y, member.score(later.X)[:, 0]) for member in members)
+
+
+def test_the_booster_grows_for_interactions_and_shrinks_for_noise():
+    def tangled(rng, size):
+        X = rng.normal(size=(size, 3))
+        return X, 8 * X.prod(axis=1)
+
+    chosen, loss, fixed = _boosted(tangled)
+    assert chosen.leaves > Booster().leaves
+    assert loss < 0.9 * fixed
+    chosen, loss, fixed = _boosted(lambda rng, size: (rng.normal(size=(size, 3)), np.zeros(size)))
+    assert chosen.rounds < 30
+    assert loss < fixed
+
+
+def test_the_booster_reads_a_category_of_many_values_through_its_rates():
+    effects = np.random.default_rng(1).normal(0, 1.5, 300)
+
+    def coded(rng, size):
+        X = np.c_[rng.integers(90, size=size), rng.integers(300, size=size)].astype(float)
+        return X, (X[:, 0] - 45) / 45 + effects[X[:, 1].astype(int)]
+
+    chosen, loss, fixed = _boosted(coded)
+    assert chosen.coded == (1,)
+    assert loss < 0.95 * fixed

@@ -45,7 +45,7 @@ def _mixture(schema: Schema, arrays: NamedArrays) -> NamedArrays:
     return {
         "mixture/values": values,
         "mixture/nominal": nominal,
-        "mixture/related": arrays["preprocessor/loadings"].any(axis=1),
+        "mixture/related": np.count_nonzero(arrays["preprocessor/loadings"], axis=1) > 0,
         "mixture/priors": np.ones(1),
         "mixture/cuts": cuts[None],
         "mixture/loadings": arrays["preprocessor/loadings"][None],

@@ -142,7 +142,7 @@ def _grow(
 def _extremes(ranks: Any, rows: Ints) -> tuple[int, int]:
     low, high = _RANKS, 0
     for row in rows:
-        rank = np.int64(ranks[np.uint64(row)])
+        rank: Any = np.int64(ranks[np.uint64(row)])
         low, high = min(low, rank), max(high, rank)
     return low, high
 

@@ -25,7 +25,7 @@ _TOWARD_INDEPENDENCE, _TOWARD_POOLED = 1.0, 8.0
 def fit_mixture(dataset: Dataset) -> Mixture:
     """One component for each class of the schema."""
     n_classes = len(dataset.schema.classes)
-    priors = np.bincount(dataset.y, minlength=n_classes) + 0.5
+    priors = np.bincount(dataset.y, minlength=n_classes).astype(np.float64) + 0.5
     rows = Sampler(dataset.y, min(_ROWS, len(dataset.y))).subset(np.random.default_rng(0)) > 0
     X, y, groups = dataset.X[rows], dataset.y[rows], dataset.groups[rows]
     # A patient's rows tell more than one row, and less than as many patients.

@@ -11,7 +11,14 @@ from concilium.diagnosis.scoring.novelty import Novelty
 from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.preprocessing import Preprocessor
 from concilium.diagnosis.scoring.voter import Voter
-from concilium.ensembles.council.packed import Additive, Knots, LogPool, Quadratic, Rescaled
+from concilium.ensembles.council.packed import (
+    Additive,
+    Knots,
+    LogPool,
+    Quadratic,
+    Recoded,
+    Rescaled,
+)
 from concilium.ensembles.packed.dense import Dense, Layer
 from concilium.ensembles.packed.ensemble import PackedEnsemble
 from concilium.ensembles.packed.neighbours import Neighbours
@@ -42,6 +49,7 @@ def _toys() -> list[tuple[Block, Combiner]]:
     knots, pool = Knots(np.zeros(1, np.int64), halves), LogPool(one, halves[0])
     return [
         (Additive(knots, np.ones((1, 2, 2))), pool),
+        (Recoded(knots.features, halves[None], Trees.of([[leaf]])), pool),
         (Rescaled(knots, halves, dense), pool),
         (Quadratic(np.ones((2, 1)), np.ones((2, 1, 1)), halves[0], 1.0), pool),
         (Trees.of([[leaf]], logits=True), SharesAndConstant("votes", one, halves[0])),

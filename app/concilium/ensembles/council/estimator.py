@@ -8,6 +8,7 @@ import numpy as np
 from concilium.arrays import Bools, Floats, Ints
 from concilium.ensembles.base import Ensemble
 from concilium.ensembles.council import densities, forests, regressions
+from concilium.ensembles.council.booster import ROWS_TO_SIZE, Booster, sized
 from concilium.ensembles.council.packed import LogPool
 from concilium.ensembles.council.parameters import CouncilParameters
 from concilium.ensembles.council.pooling import fit_pool
@@ -22,7 +23,7 @@ from concilium.errors import InvalidInput
 Family = Callable[[TrainingRows], Block]
 FAMILIES: dict[str, Family] = {
     "additive-splines": regressions.splines,
-    "boosted-trees": forests.boosted_trees,
+    "boosted-trees": Booster(),
     "extra-trees": forests.extra_trees,
     "sparse-logistic": regressions.sparse_logistic,
     "quadratic-discriminant": densities.quadratic_discriminant,
@@ -49,8 +50,8 @@ class CouncilClassifier(CouncilParameters, Ensemble):
     def _fit(self, task: Task) -> PackedEnsemble:
         n_members = self.n_members or len(FAMILIES)
         names = list(FAMILIES)[:n_members]
-        families = [FAMILIES[name] for name in names]
         folds, weights = inner_folds(task), row_weights(task)
+        families = [_fitting(FAMILIES[name], task, weights, folds == 0) for name in names]
         sizes = task.X.shape[1], task.n_classes
         rosters, votes = cross_fit(task, families, weights, folds)
         while len(rosters) * len(names) < n_members:
@@ -71,6 +72,18 @@ class CouncilClassifier(CouncilParameters, Ensemble):
         copies = ["", *(f"-{n + 1}" for n in range(1, ceil(n_members / len(names))))]
         ids = [name + copy for copy in copies for name in names][:n_members]
         return PackedEnsemble(blocks, pool, ids, *sizes)
+
+
+def _fitting(family: Family, task: Task, weights: Floats, held: Bools) -> Family:
+    """The family, at the size that suits this table."""
+    if isinstance(family, Booster) and len(task.y) >= ROWS_TO_SIZE:
+        return sized(*(_rows(task, weights, part, task.seed()) for part in (~held, held)))
+    return family
+
+
+def _rows(task: Task, weights: Floats, kept: Bools | slice, seed: int) -> TrainingRows:
+    features = np.arange(task.X.shape[1])
+    return TrainingRows(task.X[kept], task.y[kept], weights[kept], task.n_classes, seed, features)
 
 
 def inner_folds(task: Task) -> Ints:
@@ -94,14 +107,12 @@ def cross_fit(
 ) -> tuple[list[list[Block]], Floats]:
     """One member of each family on all rows, then without each fold; and the latter's votes."""
     votes = np.empty((len(task.y), len(families), task.n_classes))
-    features, served = np.arange(task.X.shape[1]), task.X if task.served is None else task.served
+    served = task.X if task.served is None else task.served
 
     def fit_roster(job: tuple[Bools, int]) -> list[Block]:
         held, seed = job
         kept = ~held if held.any() else slice(None)  # A slice copies nothing.
-        sample = TrainingRows(
-            task.X[kept], task.y[kept], weights[kept], task.n_classes, seed, features
-        )
+        sample = _rows(task, weights, kept, seed)
         roster, cases = [family(sample) for family in families], served[held]
         if len(cases):
             votes[held] = np.concatenate([member.score(cases) for member in roster], axis=1)

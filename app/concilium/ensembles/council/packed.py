@@ -73,6 +73,29 @@ class Rescaled(Block):
 
 
 @dataclass(frozen=True, eq=False)
+class Recoded(Block):
+    """Members that read, after the features, the class rates of some features' codes."""
+
+    kind = "recoded"
+    features: Ints
+    rates: Floats  # (features, codes, classes); the last code stands for any other value
+    members: Block
+
+    @property
+    def n_members(self) -> int:
+        return self.members.n_members
+
+    def score(self, X: Floats) -> Floats:
+        return self.members.score(with_rates(X, self.features, self.rates))
+
+    def check(self, n_features: int, n_classes: int) -> None:
+        expect(self.features, "coded features", np.int64, (None,), 0, n_features - 1)
+        expect(self.rates, "codes' rates", np.float64, (len(self.features), None, n_classes))
+        require(isinstance(self.members, Block) and self.rates.size > 0, "members")
+        self.members.check(n_features + len(self.features) * n_classes, n_classes)
+
+
+@dataclass(frozen=True, eq=False)
 class Quadratic(Block):
     """One member that compares the classes' multivariate Student densities."""
 
@@ -115,6 +138,22 @@ class LogPool(Combiner):
         expect(self.weights, "member weights", np.float64, (n_members,), 0, 1e6)
         expect(self.bias, "class bias", np.float64, (n_classes,))
         require(self.weights.sum() > 0, "member weights")
+
+
+@kernel
+def with_rates(X: Floats, features: Ints, rates: Floats) -> Floats:
+    """X, followed by the rates of each case's codes."""
+    width, (_, n_codes, n_classes) = X.shape[1], rates.shape
+    out = np.empty((len(X), width + len(features) * n_classes))
+    for case in range(len(X)):
+        for j in range(width):
+            out[case, j] = X[case, j]
+        for j in range(len(features)):
+            value = X[case, features[j]]
+            code = int(value + 0.5) if 0 <= value < n_codes - 1 else n_codes - 1
+            for k in range(n_classes):
+                out[case, width + j * n_classes + k] = rates[j, code, k]
+    return out
 
 
 @kernel
