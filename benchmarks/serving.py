@@ -1,6 +1,7 @@
 """Requests a second and latency over HTTP, beside other servers, on the wdbc table.
 
-    python -m benchmarks.serving PEERS_PYTHON MLSERVER_PYTHON [--postgresql] [--plot FILE.svg]
+    python -m benchmarks.serving [PEERS_PYTHON MLSERVER_PYTHON] [--postgresql] [--plot FILE.svg]
+                                 [--beside CHECKOUT] [--slow-disk]
 
 PEERS_PYTHON has fastapi, uvicorn[standard], scikit-learn, onnxruntime and skl2onnx, and
 MLSERVER_PYTHON has mlserver, mlserver-sklearn and httptools. Every server runs on core 0 and wrk on
@@ -33,6 +34,13 @@ RECIPES = {
     "`auto`": {"method": "auto", "params": {}},
 }
 
+SLOW_DISK = """
+#include <sys/syscall.h>
+#include <unistd.h>
+int fsync(int file) { usleep(1000); return syscall(SYS_fsync, file); }
+int fdatasync(int file) { usleep(1000); return syscall(SYS_fdatasync, file); }
+"""
+
 
 class Server(NamedTuple):
     name: str
@@ -46,12 +54,22 @@ def write_cases(path, bodies):
     return path
 
 
-def start_concilium(stack, folder, cases, label, database_url=None):
+def slow_disk(folder):
+    """A library that adds 1 ms to each fsync of the process that preloads it."""
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-o", folder / "slow_disk.so", "-"]
+    subprocess.run(command, input=SLOW_DISK, text=True, check=True)
+    return str(folder / "slow_disk.so")
+
+
+def start_concilium(stack, folder, cases, label, database_url=None, **environment):
     """Yield a server for each recipe, trained and promoted."""
     (folder / label).mkdir()
     site = stack.enter_context(Site(folder / label, database_url))
+    site.environment |= environment
+    # By the command, so that another checkout makes its own database.
+    admin = site.run("keys", "create", "--role", "admin", "--name", "benchmark").stdout.strip()
     server = site.start("serve", "--port", "0", prefix=SERVER_CORE)
-    clinic = site.clinic(server, site.admin_key())
+    clinic = site.clinic(server, admin)
     ok(clinic.register(TABLE.frame.to_csv(index=False).encode(), "wdbc", target="target"))
     key = clinic.new_key()["key"]
     for name, recipe in RECIPES.items():
@@ -148,8 +166,10 @@ def bar_chart(rates):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peers_python")
-    parser.add_argument("mlserver_python")
+    parser.add_argument("peers_python", nargs="?")
+    parser.add_argument("mlserver_python", nargs="?")
+    parser.add_argument("--beside", type=Path, help="also another checkout of this project")
+    parser.add_argument("--slow-disk", action="store_true", help="also with 1 ms more an fsync")
     parser.add_argument("--postgresql", action="store_true", help="also on a server started here")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=4)
@@ -164,8 +184,16 @@ def main():
             postgres = stack.enter_context(Postgres(durable=True))
             url = postgres.url(postgres.create_database())
             servers += start_concilium(stack, folder, cases, "PostgreSQL", url)
-        servers += start_fastapi(stack, arguments.peers_python, cases)
-        servers += start_mlserver(stack, arguments.mlserver_python, folder)
+        if arguments.beside:
+            code = str(arguments.beside.resolve() / "app")
+            servers += start_concilium(stack, folder, cases, "other checkout", PYTHONPATH=code)
+        if arguments.slow_disk:
+            library = slow_disk(folder)
+            servers += start_concilium(stack, folder, cases, "slow disk", LD_PRELOAD=library)
+        if arguments.peers_python:
+            servers += start_fastapi(stack, arguments.peers_python, cases)
+        if arguments.mlserver_python:
+            servers += start_mlserver(stack, arguments.mlserver_python, folder)
         results = measure(servers, arguments.rounds, arguments.seconds)
     print("| Server | Requests a second, 32 connections | p99, ms | Median alone, ms |")
     print("|---|--:|--:|--:|")

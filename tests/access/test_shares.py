@@ -143,6 +143,19 @@ def test_a_body_that_keeps_pace_may_take_long(callers, monkeypatch):
     assert asyncio.run(scene(*callers)).status == 201
 
 
+def test_a_key_that_is_revoked_while_its_body_comes_does_nothing(clinic, callers):
+    slow_key = clinic.http.get("/v1/admin/keys").json()[-2]["id"]
+
+    async def scene(call, other):
+        slow = call("POST", "/v1/admin/keys", declared=100)
+        assert (await call("GET", "/v1/admin/keys")).status == 200
+        assert (await other("DELETE", f"/v1/admin/keys/{slow_key}")).status == 200
+        slow.give(b'{"name": "next", "role": "admin"}', more=False)
+        return await slow
+
+    assert asyncio.run(scene(*callers)).status == 401
+
+
 def test_one_callers_bodies_leave_room_for_anothers(served, callers):
     def begin_batch(call):
         batch = call("POST", f"{PREDICT}/batch", declared=32 * 2**20)

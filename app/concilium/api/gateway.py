@@ -21,7 +21,7 @@ from concilium.api.problems import problem_response
 from concilium.api.request_log import RequestLog
 from concilium.api.routes.cds_hooks import CDS_PATH
 from concilium.api.routes.predictions import PREDICT_PATH, answer_case
-from concilium.api.rules import Rules
+from concilium.api.rules import Rule, Rules
 from concilium.api.shares import Intake, Lanes
 from concilium.errors import NotFound, Unauthenticated
 from concilium.services.access.actors import Actor
@@ -80,18 +80,16 @@ class Gateway:
 
         try:
             rule = self._rules.find(scope["method"], path)
-            if rule and rule.permission:
+            if rule:
                 scope["route_path"], scope["path_params"] = rule.path, rule.names
-                scope["auth"] = actor = await self._identify(headers, path)
-                actor.require(rule.permission, rule.names.get("name"))
-            elif not rule and path.startswith(_KEYED):
-                scope["auth"] = await self._identify(headers, path)
+            if rule.permission if rule else path.startswith(_KEYED):
+                scope["auth"] = _allowed(await self._identify(headers, path), rule)
             if "\0" in path:
                 raise NotFound("No name holds a NUL character.")
-            if rule is None or rule.permission:
-                await self._route(scope, headers, receive, stamped)
-            else:  # Probes wait for no one.
+            if rule and not rule.permission:  # Probes wait for no one.
                 await self._app(scope, receive, stamped)
+            else:
+                await self._route(scope, rule, headers, receive, stamped)
         except (ClientDisconnect, Abandoned):
             status = 499
         except Exception as error:
@@ -110,7 +108,12 @@ class Gateway:
         return self._context.recent.key(secret)
 
     async def _route(
-        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
+        self,
+        scope: Scope,
+        rule: Rule | None,
+        headers: dict[bytes, bytes],
+        receive: Receive,
+        send: Send,
     ) -> None:
         is_case, lanes = scope.get("route_path") == PREDICT_PATH, self._lanes
         lane = lanes.slow_cases if is_case else lanes.bulk if is_bulk(scope) else lanes.ordinary
@@ -129,6 +132,15 @@ class Gateway:
             # The console asks for a form's body only once it knows whose session it is.
             if "auth" in scope or not (scope["method"] == "POST" and body.has_more):
                 await intake.begin()
+            if "auth" in scope and scope["auth"].kind == "key":
+                # It may have been revoked while its body came, or while it waited.
+                _allowed(await self._identify(headers, scope["path"]), rule)
             await self._app(scope, intake.receive, intake.send)
         finally:
             intake.leave()
+
+
+def _allowed(actor: Actor, rule: Rule | None) -> Actor:
+    if rule and rule.permission:
+        actor.require(rule.permission, rule.names.get("name"))
+    return actor

@@ -70,8 +70,8 @@ def predict() -> None:
 async def answer_case(scope: Scope, intake: Intake) -> bytes:
     """The answer's JSON."""
     context: Context = scope["concilium"]
-    loaded = await _version_for(scope)
-    result = await context.batcher.answer((loaded, scope["auth"], b"".join(await intake.read())))
+    body = b"".join(await intake.read())
+    result = await context.batcher.answer((await _version_for(scope), scope["auth"], body))
     if isinstance(result, bytes):
         return result
     await intake.take_turn()
