@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 import sqlalchemy as sa
 
-from concilium.api import batcher, bodies, shares
+from concilium.api import batcher, bodies, recent, shares
 from concilium.diagnosis.model import Model
 from concilium.server.application import create_application
 from concilium.services.answering import predictions
@@ -242,6 +242,7 @@ def test_a_caller_with_too_many_waiting_is_refused_alone(
 
 def test_a_flood_of_single_cases_is_not_ahead_of_another_callers(served, callers, monkeypatch):
     monkeypatch.setattr(batcher, "MOST_WAITING", 600)
+    monkeypatch.setattr(recent, "FRESH_SECONDS", 60)  # Or a look-up would split the flood in two.
 
     async def scene(call, other):
         await asyncio.gather(call("POST", PREDICT, PLAIN), other("POST", PREDICT, PLAIN))
