@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import stat
 import subprocess
 from pathlib import Path
@@ -18,6 +19,12 @@ def test_migrate_makes_a_database_and_may_be_repeated(cli, monkeypatch):
     monkeypatch.setenv("CONCILIUM_HOME", "new")
     assert cli.ok("migrate") == cli.ok("migrate") == "The database is up to date.\n"
     assert Path("new/concilium.db").stat().st_size
+
+
+def test_health_fails_while_nothing_listens(cli):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        assert "Not ready" in cli.fails("health", "--port", reserved.getsockname()[1])
 
 
 @pytest.mark.parametrize("backend", ["sqlite", "postgresql"])

@@ -51,6 +51,8 @@ def test_the_demos_call_works_as_pasted(site):
     answer = json.loads(subprocess.run(lines[0], shell=True, capture_output=True).stdout)
 
     assert (answer["model"], answer["prediction"]) == ("breast-cancer", "malignant")
+    port = server.address.rpartition(":")[2]
+    eventually(lambda: site.run("health", "--port", port).stdout == "Ready.\n")
 
 
 @any_backend
