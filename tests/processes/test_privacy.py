@@ -1,6 +1,7 @@
 """A marked patient value goes down every path, and must not come out where it should not."""
 
 import json
+import re
 
 import pytest
 import sqlalchemy as sa
@@ -55,7 +56,7 @@ def send_everywhere(clinic):
         (f"/{MARK}", ["get"]),
     ]:
         url = path.replace("{name}", "liver").replace("{version}", "1")
-        url = url.format_map(dict.fromkeys(["job_id", "key_id", "prediction_id"], MARK))
+        url = re.sub(r"{\w+}", MARK, url)
         for method in set(methods) - {"delete"}:
             for body in bodies if method != "get" else [{}]:
                 yield http.request(method, url, params={"patient_id": MARK}, **body)

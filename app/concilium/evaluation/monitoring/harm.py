@@ -169,7 +169,8 @@ def _share(hit: Bools, among: Bools, recent: Answers, checked: Checked) -> _Shar
     truth = np.eye(stated.shape[1])[checked.y]
     weights = _weights(recent, checked.answers)[:, None]
     mass = np.concatenate([recent.probabilities, weights * (truth - stated)]) * among
-    cases, witnesses = int((truth * among[n:]).sum()), (weights * truth * among[n:]).sum(axis=1)
+    counted = (truth * among[n:]).sum(axis=1)
+    cases, witnesses = int(counted.sum()), np.bincount(checked.patients, weights[:, 0] * counted)
     if not witnesses.any() or mass.sum() <= 0:
         return None
     value = float(np.clip((mass * hit).sum() / mass.sum(), 0, 1))
@@ -179,7 +180,7 @@ def _share(hit: Bools, among: Bools, recent: Answers, checked: Checked) -> _Shar
     by_chance = (stated * pull**2).sum() - ((stated * pull).sum(axis=1) ** 2).sum()
     variance = (pulls[:n] ** 2).sum() + max(_by_patient(pulls[n:], checked.patients), by_chance)
     worth = centre * (1 - centre) * mass.sum() ** 2 / max(variance, 1e-12)
-    # Kish's effective number: one confirmed case that stands for hundreds is still one witness.
+    # Kish's effective number: a patient who stands for hundreds of cases is still one witness.
     return _Share(value, min(worth, witnesses.sum() ** 2 / (witnesses**2).sum()), cases)
 
 

@@ -30,6 +30,7 @@ def _number(offset: int) -> str:
 
 # https://sqlite.org/fileformat2.html#b_tree_pages: a header of 12 bytes (types 2 and 5) or 8 (10
 # and 13), two bytes for each cell, the unused middle, and the cells. Page 1 holds only the schema.
+# An INSERT replaces the page; an UPDATE would be planned as a scan of every page.
 _ZERO_MIDDLES = f"""
 WITH pages AS (
     SELECT pgno AS number, data AS old, {_number(5)} AS cells,
@@ -37,13 +38,11 @@ WITH pages AS (
     FROM generate_series({{first}}, {{last}}) CROSS JOIN sqlite_dbpage ON pgno = value
     WHERE substr(data, 1, 1) IN (x'02', x'05', x'0a', x'0d')
 )
-UPDATE sqlite_dbpage
-SET data = CAST(
-    substr(old, 1, middle) || zeroblob(cells - middle) || substr(old, cells + 1) AS BLOB
-)
+INSERT INTO sqlite_dbpage (pgno, data)
+SELECT number,
+    CAST(substr(old, 1, middle) || zeroblob(cells - middle) || substr(old, cells + 1) AS BLOB)
 FROM pages
-WHERE pgno = number AND cells > middle
-    AND substr(old, middle + 1, cells - middle) != zeroblob(cells - middle)
+WHERE cells > middle AND substr(old, middle + 1, cells - middle) != zeroblob(cells - middle)
 """
 
 
@@ -94,10 +93,17 @@ def _in_shell(database: Database, statements: str, wait_seconds: float) -> list[
         shell = sqlite_extra.path("sqlite3_shell")
         command = [shell, "-bail", "-list", "-init", os.devnull, str(database.url.database)]
         printed = subprocess.run(
-            command, input="\n".join(script), text=True, capture_output=True, check=True
+            command,
+            input="\n".join(script),
+            text=True,
+            capture_output=True,
+            check=True,
+            timeout=2 * WAIT_SECONDS,
         )
     except (sqlite_extra.NotAvailable, OSError):
         raise Blocked("SQLite's shell, which comes with the package apsw, cannot be run.") from None
+    except subprocess.TimeoutExpired:
+        raise Blocked("The disk or the machine is too busy.") from None
     except subprocess.CalledProcessError as error:
         cause = error.stderr.strip().partition("\n")[0]
         raise Blocked(f"The database cannot be written ({cause}).") from None
