@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from jinja2 import DictLoader
+from scipy.special import softmax
 
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.training import train
@@ -122,6 +123,19 @@ def test_a_versions_whole_story_is_on_the_first_page_and_in_the_card(full):
     assert {v[1:] for name, v in page.attributes if name == "href" and v[0] == "#"} <= sections
     assert "script" not in page.tags
     assert "onload" not in dict(page.attributes)
+
+
+def test_a_failed_validation_is_not_hidden_by_a_later_sound_one():
+    sound, about = held_out((600, 400)), {"dataset_version": 1, "at": datetime.now(UTC), "by": "a"}
+    failed = replace(sound, probabilities=softmax(3 * np.log(sound.probabilities), axis=1))
+    validations = [
+        Validation.of(build_report(given), dataset=name, **about)
+        for name, given in (("north", failed), ("south", sound))
+    ]
+    first_page = Page(render(complete(), validations=validations).split('id="overall"')[0]).text
+    assert [found.answer for found in validations] == ["no", "yes"]
+    assert "No On 1,000 rows of north" in first_page
+    assert "too extreme" in first_page
 
 
 def test_a_notebook_shows_the_report(full):

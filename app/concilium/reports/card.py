@@ -12,6 +12,9 @@ from concilium.tables.schema import Notice, Schema
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=5000)]
 
+_FAILINGS = {"miscalibrated", "prevalence_differs", "under_covered", "worse_than_score"}
+_DOUBTS = {"no_better_than_chance", "no_auroc", "small_class", "absent_class"}
+
 
 def _asks(title: str, question: str) -> Any:
     return Field("", title=title, description=question)
@@ -122,8 +125,15 @@ class Validation(BaseModel):
         return cls(design=report.design, metrics=report.metrics, warnings=report.warnings, **about)
 
     @property
+    def answer(self) -> Literal["yes", "no", "unclear"]:
+        """Whether the model held on that dataset, as far as its warnings say."""
+        codes = {warning.code for warning in self.warnings}
+        return "no" if codes & _FAILINGS else "unclear" if codes & _DOUBTS else "yes"
+
+    @property
     def sentence(self) -> str:
-        """Its leading figures in words."""
+        """Its leading figures in words, and the first way in which the model failed."""
+        failings = [found.message for found in self.warnings if found.code in _FAILINGS]
         labels = {
             "auroc": "AUROC",
             "calibration_slope": "calibration slope",
@@ -136,8 +146,8 @@ class Validation(BaseModel):
         )
         return (
             f"On {self.design.rows:,} rows of {self.dataset}, version {self.dataset_version}, "
-            f"tested on {self.at.date()}: {', '.join(figures)}."
-        )
+            f"tested on {self.at.date()}: {', '.join(figures)}. {''.join(failings[:1])}"
+        ).strip()
 
 
 class VersionFacts(BaseModel):

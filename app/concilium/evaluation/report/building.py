@@ -88,6 +88,8 @@ def build_report(
 def _bootstrap(held_out: HeldOut, seed: int) -> Bootstrap:
     dataset = held_out.dataset
     sample = Bootstrap.of(dataset.y, dataset.groups, seed, held_out.folds, held_out.weights)
+    if held_out.original is not None:  # The folds of a recalibration learn next to nothing.
+        return sample
     return allow_for_shared_training(sample, held_out.probabilities)
 
 

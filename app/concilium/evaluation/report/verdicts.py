@@ -13,7 +13,7 @@ from concilium.evaluation.report.wording import (
     quoted,
     verdict,
 )
-from concilium.evaluation.results import Finding, Report
+from concilium.evaluation.results import Baseline, Finding, Report
 
 Answer = Literal["yes", "no", "unclear", "untested"]
 Said = tuple[Answer, str]
@@ -24,6 +24,7 @@ MATTERS, RULED_OUT = 0.05, 0.15
 # Fewer tests will do if they clearly keep this share of the gain over the class rates.
 CLEARLY_KEPT = 0.8
 EVENTS_TO_VALIDATE = 100
+SLACK = 0.15  # How far under the promise a class's coverage may lie, for all that the rows show.
 VAGUE = 0.8  # A range of AUROCs that says nothing.
 _ANSWERS: dict[str, Answer] = {"better": "yes", "worse": "no", "unclear": "unclear"}
 
@@ -82,14 +83,18 @@ def _transport(report: Report) -> Said | None:
     return "yes" if useful and rise.high < RULED_OUT * before else "unclear", f"{sentence}."
 
 
-def _recalibration(report: Report) -> Said | None:
-    if report.original is None:
+def _against(other: Baseline | None, whose: str) -> Said | None:
+    if other is None:
         return None
-    gap = report.original.differences["log_loss"]
+    gap = other.differences["log_loss"]
     return _ANSWERS[verdict(gap)], (
-        f"On these patients its probabilities are {AGAINST[verdict(gap)]} those before "
-        f"recalibration: log loss differs by {number_range(gap, 3)}, and lower is better."
+        f"Its probabilities are {AGAINST[verdict(gap)]} those {whose}: log loss differs by "
+        f"{number_range(gap, 3)}, and lower is better."
     )
+
+
+def _recalibration(report: Report) -> Said | None:
+    return _against(report.original, "before recalibration")
 
 
 def _scores(report: Report) -> Said:
@@ -110,21 +115,15 @@ def _scores(report: Report) -> Said:
 
 
 def _logistic(report: Report) -> Said | None:
-    if report.baseline is None:
-        return None
-    gap = report.baseline.differences["log_loss"]
-    return _ANSWERS[verdict(gap)], (
-        f"Its probabilities are {AGAINST[verdict(gap)]} those of a penalised logistic model with "
-        f"splines: log loss differs by {number_range(gap, 3)}, and lower is better."
-    )
+    return _against(report.baseline, "of a penalised logistic model with splines")
 
 
 def _tests(report: Report) -> Said | None:
-    found, area = report.fewer_tests, report.metrics.get("auroc")
-    if found is None:
+    if (found := report.fewer_tests) is None:
         return None
+    area = next(each for each in found.counts if each.tests == found.used).metrics.get("auroc")
     if found.gain <= 0 or not area or area.low <= 0.5:
-        return "unclear", "No number of tests clearly does better than the class rates alone."
+        return "unclear", "On these tests a logistic model does not clearly beat the class rates."
     *fewer, every = found.counts
     chose = found.used < every.tests
     wanted = found.used if chose else found.enough
@@ -154,7 +153,8 @@ def _with_gaps(report: Report) -> Said | None:
     name, weakest = min(step.sets.classes.items(), key=lambda each: each[1].coverage.high)
     area = step.metrics.get("auroc")
     ranking = f"AUROC is {number(area.value, 2)}, and " if area else ""
-    return "no" if broken else "yes", (
+    sure = all(found.coverage.low > promised - SLACK for found in step.sets.classes.values())
+    return "no" if broken else "yes" if sure else "unclear", (
         f"With {step.tests} of its {step.of} tests not known, the most telling first, {ranking}the "
         f"sets hold {quoted([name])} for {percent_range(weakest.coverage)} of its rows, against a "
         f"promised {percent(promised)}."
