@@ -14,6 +14,9 @@ _GAUGES = {
     "input_alarm": ("1 if an input's values or missingness have drifted.", ["feature"]),
     "prediction_shift": ("How far the mean probabilities are from the class shares.", []),
     "confirmed_share": ("The share of answers with an outcome.", ["predicted"]),
+    "observed_share": ("The share of confirmed cases with these classes.", ["classes"]),
+    "expected_share": ("Those cases' mean probability of these classes.", ["classes"]),
+    "live_coverage": ("How often the prediction set holds the true class.", ["class"]),
     "live_metric": ("A metric on confirmed cases, and its 95% interval.", ["metric", "bound"]),
 }
 
@@ -40,6 +43,13 @@ def _readings(state: Monitoring) -> Iterator[tuple[str, list[str], float | None]
         yield "input_alarm", [each.feature], each.values.alarm or each.missingness.alarm
     for volume in state.classes:
         yield "confirmed_share", [volume.name], volume.confirmed_share
-    for metric, estimate in (state.performance.metrics if state.performance else {}).items():
+    for tally in state.harm.tallies:
+        yield "observed_share", [" | ".join(tally.classes)], tally.observed.value
+        yield "expected_share", [" | ".join(tally.classes)], tally.expected
+    for name, rate in state.harm.coverage.items():
+        yield "live_coverage", [name], rate.live.value
+    metrics = {f"flag_{name}": rate.live for name, rate in state.harm.flag.items()}
+    metrics |= state.performance.metrics if state.performance else {}
+    for metric, estimate in metrics.items():
         for bound, value in estimate:
             yield "live_metric", [metric, bound], value

@@ -16,6 +16,7 @@ from concilium.tables.schema import Notice, ReadOptions
 # A compressed file of a few kilobytes can hold a million rows. Its records may take this much
 # room, and so many times the file's size besides.
 RECORD_BYTES, RECORD_BYTES_A_BYTE = 32 * MEGABYTE, 200
+_WARNING_BYTES = 100
 
 
 class AnsweredFile(NamedTuple):
@@ -50,7 +51,8 @@ def _check_room(loaded: LoadedVersion, cases: CaseFile, room: int) -> None:
     [(summary, votes)] = model.answer([model.encoder.encode(model.typical_case())])
     answer, taken = len(msgspec.json.encode(summary)) + len(votes), 0
     for fitting, case in enumerate(cases):
-        taken += answer + len(msgspec.json.encode(case))
+        gaps = [*case.features.values()].count(None)
+        taken += answer + len(msgspec.json.encode(case)) + gaps * _WARNING_BYTES
         if taken > room:
             raise TooLarge(
                 f"The records of {len(cases):,} cases would take over {room // MEGABYTE:,} MB, the "
