@@ -60,7 +60,7 @@ def test_results_are_added_one_after_another_to_one_case(ward, records):
         share = record["answer"]["probabilities"][stages[2]["prediction"]]
         assert f"{news} {percent(share, 1)}" in third.words
     best = stages[0]["answer"]["next_tests"][0]
-    assert (best["test"], f"marker {best['message']}" in first.words) == ("marker", True)
+    assert (best["test"], f"of the doubt. {best['message']}" in first.words) == ("marker", True)
     assert (first.element("work-up"), another.element("work-up")) == (None, None)
 
 

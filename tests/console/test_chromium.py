@@ -133,10 +133,13 @@ def test_a_work_up_by_keyboard_on_a_phone_outlasts_reload_back_and_print(served,
 def test_history_and_an_ended_session_never_widen_or_hide_a_choice(
     served, copy_version, browser, services, tmp_path
 ):
+    ok(served.promote(copy_version()))
+    cases = [{"features": CASE | {"age": 300 + at}, "patient_id": f"Q{at}"} for at in range(40)]
+    ok(served.http.post("/v1/models/liver/predict/batch", json={"cases": cases}))
     for patient in ("P-1", "P-2"):
         ok(served.predict(patient_id=patient))
-    ok(served.promote(copy_version()))
     browser.sign_in(key := served.new_key("admin")["key"])
+    assert "alarm" in browser.find(".list .badge.bad").text
 
     browser.open("/audit")
     browser.leave(lambda: browser.field("patient_id").send_keys("P-1", Keys.ENTER))

@@ -76,8 +76,7 @@ def test_monitoring_shows_what_the_api_gives_and_confirmed_cases_retrain(served,
     ]
     assert [words for words in expected if words not in page.text] == []
     assert state["alarms"][0] in admin.open(f"{MODEL}/retrain").text
-    for path in ("/", f"{MODEL}/alarms"):
-        assert f"{len(state['alarms'])} alarm" in admin.open(path).text
+    assert f"{len(state['alarms'])} alarm" in admin.open(f"{MODEL}/alarms").text
     assert "Same prediction" not in admin.submit(page, {"shadow": ""}, f"{MODEL}/shadow").text
 
 

@@ -2,8 +2,9 @@ import io
 
 import openpyxl
 
+from concilium.console.wording import LABELS
 from concilium.tables.registration import prepare_dataset
-from concilium.tables.schema import DatasetOptions
+from concilium.tables.schema import ColumnOptions, DatasetOptions, Labels, ReadOptions
 from tests.support.clinic import table
 
 TARGET = {"target": "diagnosis"}
@@ -90,6 +91,15 @@ def test_letter_case_can_be_made_to_matter(admin, services):
 
     assert "`" not in review.text
     assert services.datasets.describe("liver").features[1].categories == ["AA", "Aa"]
+
+
+def test_every_option_that_a_message_may_advise_has_its_control(admin):
+    review = admin.upload(admin.upload(), TARGET)
+    kinds = (DatasetOptions, ColumnOptions, Labels, ReadOptions)
+    options = {name for kind in kinds for name in kind.model_fields}
+
+    for name in options - {"columns", "labels", "read", "limits"}:
+        assert LABELS[name] in review.text, name
 
 
 def test_every_fault_is_told_at_once_under_its_label(admin):

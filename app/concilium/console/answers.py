@@ -1,5 +1,6 @@
 """A recorded answer and the work-up that led to it, arranged for their pictures."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ class Picture(NamedTuple):
     checks: dict[str, bool]  # whether each gave a reason for review
     values: dict[str, Value]
     steps: list[Step]
+    relief: dict[str, float]  # by test: the share of the doubt that it is expected to remove
 
 
 class Stage(NamedTuple):
@@ -79,7 +81,14 @@ def picture(answer: Answer, given: dict[str, Any], features: Sequence[Feature]) 
         },
         values=_values(given, features, answer["warnings"]),
         steps=_steps(answer["explanation"]) if "explanation" in answer else [],
+        relief=_relief(answer),
     )
+
+
+def _relief(answer: Answer) -> dict[str, float]:
+    doubt = -sum(p * math.log2(p) for p in answer["probabilities"].values() if p)
+    tests = answer.get("next_tests", [])
+    return {each["test"]: min(each["information"] / doubt, 1) if doubt else 0 for each in tests}
 
 
 def _values(

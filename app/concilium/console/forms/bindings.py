@@ -19,6 +19,7 @@ _ABOUT = ("title", "description", "time_zone")
 _AGES = ("min_age", "max_age", "max_age_days")
 _CONDITIONS = ("with_conditions", "without_conditions")
 _WITH_OFFSET = re.compile(r"(\S+) +([-+]) *(\S+)")
+_NEEDED = {"results": ("codes", "max_age_days"), "conditions": ("conditions", "values")}
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -45,7 +46,7 @@ def read_bindings(form: Form, features: dict[str, Feature]) -> Bindings:
     """Every fault of the form is refused at once."""
     document: dict[str, Any] = {"features": {}, "alternatives": {}, **form.given(*_ABOUT)}
     for at, (part, name) in enumerate(rows_of(form)):
-        if form.text(f"source.{at}"):
+        if form.text(f"source.{at}") and _is_whole(form, at):
             is_number = name in features and features[name].type == "number"
             document.setdefault(part, {})[name] = _binding(form, at, is_number)
     document["eligibility"] = {
@@ -106,11 +107,19 @@ def _binding(form: Form, at: int, is_number: bool) -> dict[str, Any]:
             "units": lines("units", _conversion),
             "unit": text("unit") or None,
         }
-    needed = {"results": ("codes", "max_age_days"), "conditions": ("conditions", "values")}
-    for field in needed.get(source, ()):
-        if not text(field):
-            form.fault(f"{field}.{at}", "It is needed.")
     return binding
+
+
+def _is_whole(form: Form, at: int) -> bool:
+    """Notes what is lacking, in the form's words: the document's own checks name its keys."""
+    source = form.text(f"source.{at}")
+    lacking = [field for field in _NEEDED.get(source, ()) if not form.text(f"{field}.{at}")]
+    for field in lacking:
+        form.fault(f"{field}.{at}", "It is needed.")
+    if source == "results" and bool(form.text(f"units.{at}")) == bool(form.text(f"values.{at}")):
+        form.fault(f"units.{at}", "Give either units, for a quantity, or coded values.")
+        return False
+    return not lacking
 
 
 def _codes(text: str) -> list[str]:

@@ -102,13 +102,18 @@ class Upload:
 
     @property
     def fingerprint(self) -> str:
-        """Of all that the review shows: the file, the choices, and what it would follow."""
-        follows = self.replaces and (self.replaces.name, self.replaces.version)
-        return hashlib.sha256(f"{self.file.digest}{self._options}{follows}".encode()).hexdigest()
+        """Of the file and the choices that the review is of."""
+        return hashlib.sha256(f"{self.file.digest}{self._options}".encode()).hexdigest()
+
+    @property
+    def follows(self) -> str:
+        """The version that it would follow; empty under a new name."""
+        return f"{self.replaces.name}/{self.replaces.version}" if self.replaces else ""
 
     def is_confirmed(self) -> bool:
-        """Whether the user asked to store just what they were last shown."""
-        if self.form.text("register") != self.fingerprint:
+        """Whether the user asked to store just what they were last shown, and where."""
+        is_shown = self.follows in ("", self.form.text("follows"))
+        if self.form.text("register") != self.fingerprint or not is_shown:
             return False
         if self.unrelated and not self.form.text("different"):
             self.form.fault("different", "Tick this, or give the table a name of its own.")

@@ -30,7 +30,7 @@ _UNSAVED = "The case was not answered, and its values were not saved."
 @pages.get("/models/{model}/versions/{version}/case", needs="answer")
 def case_form(visit: Visit, model: str, version: int | None = None) -> Response:
     """The form alone."""
-    pin = _pin(visit, model, version)
+    pin = pinned(visit, model, version)
     if version and not pin and not visit.form:
         return go_to(f"/models/{model}/case")
     loaded = visit.use.artifacts.load(model, pin)
@@ -45,7 +45,7 @@ def answer_case(visit: Visit, model: str, version: int | None = None) -> Respons
     """Each answer has an address, so that it can be reloaded, gone back to and printed."""
     if visit.form.text("fill"):
         return case_form(visit, model, version)
-    return _answer(visit, model, _pin(visit, model, version), [])
+    return _answer(visit, model, pinned(visit, model, version), [])
 
 
 @pages.get("/models/{model}/answers/{record_id}", needs="answer")
@@ -126,7 +126,7 @@ def _schema(visit: Visit, model: str, version: int) -> Schema | None:
     return None
 
 
-def _pin(visit: Visit, model: str, version: int | None) -> int | None:
+def pinned(visit: Visit, model: str, version: int | None) -> int | None:
     """The version to use in place of the served one, if this visitor may."""
     if version and visit.actor.may("read_work"):
         return None if visit.use.versions.get(model, version).served else version
@@ -135,7 +135,7 @@ def _pin(visit: Visit, model: str, version: int | None) -> int | None:
 
 def _pin_of(visit: Visit, record: PredictionRecord) -> int | None:
     with suppress(NotFound):
-        return _pin(visit, record.model, record.version if visit.query("pinned") else None)
+        return pinned(visit, record.model, record.version if visit.query("pinned") else None)
     return None
 
 

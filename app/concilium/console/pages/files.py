@@ -6,6 +6,7 @@ from collections import Counter
 from starlette.responses import Response
 
 from concilium.console.forms.reading import SentFile
+from concilium.console.pages.cases import pinned
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
 from concilium.services.answering.file_answers import score_file
@@ -15,24 +16,29 @@ from concilium.services.registry.expectations import require_version
 from concilium.tables.files.export import write_csv
 
 pages = Pages()
+_UNSCORED = "The file was not scored."
 
 
 @pages.get("/models/{model}/score/file", needs="answer")
-def score_form(visit: Visit, model: str) -> Response:
-    """A file for the served version."""
-    schema = visit.use.versions.describe(model)
-    return visit.page("answers/score.html", schema=schema, file=SentFile.sent(visit.form))
+@pages.get("/models/{model}/versions/{version}/score/file", needs="answer")
+def score_form(visit: Visit, model: str, version: int | None = None) -> Response:
+    """A file for the served version, or for one that is pinned as a case form's may be."""
+    pin = pinned(visit, model, version)
+    schema = visit.use.versions.describe(model, pin)
+    return visit.page("answers/score.html", schema=schema, pin=pin, file=SentFile.sent(visit.form))
 
 
+@pages.post("/models/{model}/score/file", needs="answer", retry=score_form, unsaved=_UNSCORED)
 @pages.post(
-    "/models/{model}/score/file",
+    "/models/{model}/versions/{version}/score/file",
     needs="answer",
     retry=score_form,
-    unsaved="The file was not scored.",
+    unsaved=_UNSCORED,
 )
-def score(visit: Visit, model: str) -> Response:
+def score(visit: Visit, model: str, version: int | None = None) -> Response:
     """The page carries the file of answers, so that the server need not keep it."""
-    loaded, file = visit.use.artifacts.load(model), SentFile(visit.form)
+    pin = pinned(visit, model, version)
+    loaded, file = visit.use.artifacts.load(model, pin), SentFile(visit.form)
     served = visit.form.expected().if_served
     require_version(f"served version of '{model}'", loaded.version, if_served=served)
     rows, warnings = score_file(
@@ -42,6 +48,7 @@ def score(visit: Visit, model: str) -> Response:
     return visit.page(
         "answers/scored.html",
         version=visit.use.versions.get(model, loaded.version),
+        pin=pin,
         answered=answered,
         refused=[row for row in rows if row["error"] is not None],
         predictions=Counter(row["prediction"] for row in answered).most_common(),

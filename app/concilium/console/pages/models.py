@@ -3,11 +3,8 @@
 Each form that changes a model names the state that its page showed, and is refused in any other.
 """
 
-import time
-
 from starlette.responses import Response
 
-from concilium.console.pages.monitoring import alarms_of
 from concilium.console.rendering import go_to
 from concilium.console.routing import Pages
 from concilium.console.visit import Visit
@@ -20,8 +17,6 @@ from concilium.services.shapes import RequestBody, VersionNumber
 
 pages = Pages()
 _RECENT_JOBS = 10
-# A busy model's alarms take up to a second to work out. After this, the page fetches the rest.
-_ALARMS_WAIT_S = 0.2
 _UNCHANGED = "The served version was not changed."
 
 
@@ -35,10 +30,7 @@ def list_models(visit: Visit) -> Response:
     versions = visit.use.versions
     allowed = (model.name for model in versions.models() if visit.actor.may_use(model.name))
     models = {name: found for name in allowed if (found := versions.all(name))}
-    watched = [name for name, found in models.items() if any(each.served for each in found)]
-    deadline = time.monotonic() + (_ALARMS_WAIT_S if visit.actor.may("read_work") else -1)
-    alarms = {name: alarms_of(visit, name) for name in watched if time.monotonic() < deadline}
-    return visit.page("models/list.html", models=models, alarms=alarms)
+    return visit.page("models/list.html", models=models)
 
 
 @pages.get("/models/{model}", needs="read_models")

@@ -54,7 +54,7 @@ def choose_shadow(visit: Visit, model: str) -> Response:
 
 @pages.get("/models/{model}/alarms", needs="read_work", active=False)
 def show_alarms(visit: Visit, model: str) -> Response:
-    """For the list of models to fetch, where it did not wait for them."""
+    """For the list of models to fetch, since a busy model's take up to a second to work out."""
     return visit.page("monitoring/alarm_badge.html", name=model, found=alarms_of(visit, model))
 
 

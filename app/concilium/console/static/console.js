@@ -65,7 +65,7 @@ async function sendFile(form, submitter) {
   prepare();
 }
 
-// One at a time, since each may keep the server busy for a second.
+// One at a time, so as not to keep several of the server's threads busy.
 async function fetchSlowParts() {
   for (const part of document.querySelectorAll("[data-fetch]")) {
     const response = await fetch(part.dataset.fetch);
