@@ -265,6 +265,13 @@ def test_a_bad_setting_is_named_without_the_secret(provider, tmp_path, wrong, na
     assert "a-secret" not in str(refusal.value)
 
 
+def test_the_setting_may_be_saved_as_windows_saves_it(provider, tmp_path):
+    file = provider.write_settings(tmp_path, "https://a.test", groups={"Ärzte": GROUPS["it"]})
+    file.write_text(file.read_text().replace("\\u00c4", "Ä") + "\r\n", "utf-8-sig")
+
+    assert list(flow.read_registration(file).groups) == ["Ärzte"]
+
+
 def test_a_site_without_a_provider_offers_none(clinic):
     assert "provider" not in clinic.http.get("/console/sign-in").text
     assert clinic.http.get("/console/sign-in/provider").status_code == 404

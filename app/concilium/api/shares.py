@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from concilium.api.bodies import MEGABYTE, SMALL, Body
+from concilium.api.bodies import MEGABYTE, SLOWEST_BYTES_A_SECOND, SMALL, Body
 from concilium.errors import Unavailable
 from concilium.services.access.patience import client_has_gone, stop_if_abandoned
 
@@ -83,6 +83,7 @@ class Intake:
         self._pieces: deque[bytes] = deque()
         self._held: ExitStack | None = None  # Most single cases never hold anything.
         self._has_begun = False
+        self._size = self._last_sent = 0
 
     async def read(self) -> deque[bytes]:
         """The whole body, in pieces."""
@@ -90,9 +91,9 @@ class Intake:
         while body.has_more:
             self._pieces.append(piece := await body.next_piece())
             if body.size > SMALL:
-                held = self._join()
+                self._join()
                 self._lane.hold(self._share, len(piece))
-                held.callback(self._lane.release, self._share, len(piece))
+                self._size += len(piece)
         return self._pieces
 
     async def take_turn(self) -> None:
@@ -130,8 +131,11 @@ class Intake:
         """For the application. A slow reader keeps only its own turn, and that not for long."""
         if self._has_begun:
             self._at_work.close()
+        # Sending waits until the previous piece has been read, however large that was.
+        patience = READER_PATIENCE_SECONDS + self._last_sent / SLOWEST_BYTES_A_SECOND
+        self._last_sent = len(message.get("body", b""))
         try:
-            async with asyncio.timeout(READER_PATIENCE_SECONDS):
+            async with asyncio.timeout(patience):
                 await self._send(message)
         except TimeoutError:
             raise ClientDisconnect from None
@@ -139,12 +143,14 @@ class Intake:
     def leave(self) -> None:
         """Give back whatever is held."""
         if self._held:
+            self._lane.release(self._share, self._size)
             self._held.close()
 
     def _join(self) -> ExitStack:
         if self._held is None:
-            self._held = ExitStack()
-            self._share = self._held.enter_context(self._lane.joined_by(_caller(self._scope)))
+            held = ExitStack()
+            self._share = held.enter_context(self._lane.joined_by(_caller(self._scope)))
+            self._held = held
         return self._held
 
     async def _watch(self) -> None:

@@ -25,8 +25,9 @@ from pydantic import (
     model_validator,
 )
 
-from concilium.errors import InvalidInput, Unauthenticated, Unavailable
+from concilium.errors import Unauthenticated, Unavailable
 from concilium.services.access.keys import Grant
+from concilium.services.access.setting_files import read_setting
 from concilium.services.access.tokens import ALGORITHMS, CLOCK_SKEW_SECONDS
 from concilium.services.parsing import parse
 from concilium.services.shapes import Label, RequestBody
@@ -82,10 +83,7 @@ class Registration(RequestBody):
 
 def read_registration(file: Path | None) -> Registration | None:
     """None for a site that has no provider."""
-    try:
-        return parse(Registration, file.read_bytes()) if file else None
-    except InvalidInput as error:
-        raise InvalidInput(f"CONCILIUM_OIDC_FILE: {error.message}") from None
+    return read_setting(Registration, file, "CONCILIUM_OIDC_FILE")
 
 
 class Attempt(str):

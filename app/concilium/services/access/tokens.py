@@ -10,10 +10,10 @@ import jwt
 import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 
-from concilium.errors import InvalidInput, Unauthenticated
+from concilium.errors import Unauthenticated
 from concilium.services.access.actors import Actor
 from concilium.services.access.keys import hash_secret
-from concilium.services.parsing import parse
+from concilium.services.access.setting_files import read_setting
 from concilium.services.shapes import Label, Name, RequestBody
 from concilium.storage.database import Database
 from concilium.storage.rows.base import now
@@ -60,10 +60,8 @@ class Trust(RequestBody):
 
 
 def read_trust(file: Path | None) -> Trust | None:
-    try:
-        return parse(Trust, file.read_bytes()) if file else None
-    except InvalidInput as error:
-        raise InvalidInput(f"CONCILIUM_CDS_ISSUERS_FILE: {error.message}") from None
+    """None for a site that trusts no issuer of tokens."""
+    return read_setting(Trust, file, "CONCILIUM_CDS_ISSUERS_FILE")
 
 
 class Tokens:
