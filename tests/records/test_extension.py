@@ -71,6 +71,14 @@ def test_extension_shows_its_callers_and_goes_on_leaving_one_out(served):
     assert ok(served.http.post(EXTEND, json={"without": []}))["rows"] == 93
 
 
+def test_a_caller_stays_out_even_if_leaving_it_out_changed_nothing(served):
+    confirmed(served, 2.0, key=served.new_key()["key"])
+
+    assert served.http.post(EXTEND, json={"without": ["ward"]}).status_code == 409
+
+    assert served.http.post(EXTEND).status_code == 409
+
+
 def test_a_bound_is_no_measurement(served, services):
     confirmed(served, ">3", "cirrhosis")
     ok(served.predict(dict.fromkeys(CASE), suggest=True))

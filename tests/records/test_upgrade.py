@@ -53,11 +53,8 @@ def with_records(rows):
 
 
 @pytest.fixture
-def services(backend, request, tmp_path):
-    url = None
-    if backend == "postgresql":
-        server = request.getfixturevalue("postgres")
-        url = server.url(server.create_database())
+def services(site, tmp_path):
+    url = site.environment["CONCILIUM_DATABASE_URL"] or None
     services = Services(Settings(home=tmp_path, database_url=url))
     with services.database.writing() as session:
         connection = session.connection()

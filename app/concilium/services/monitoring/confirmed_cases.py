@@ -25,7 +25,7 @@ from concilium.tables.extension import Extensible
 from concilium.tables.registration import Prepared, review_again
 from concilium.tables.schema import Notice, Schema
 
-_EXTEND = "dataset.extend"
+_LEAVE_OUT = "model.leave_out_callers"
 
 
 class ExtendRequest(RequestBody):
@@ -84,14 +84,14 @@ class ConfirmedCases:
         """A case that an earlier call added is replaced, so it stands once, as now confirmed."""
         waiting, rows, successor = self._plan(model, without)
         name = waiting.dataset
-        left_out = [each.caller for each in waiting.callers if each.left_out]
+        if without is not None:  # For later calls too, whether or not this one changes a row.
+            left_out = [each.caller for each in waiting.callers if each.left_out]
+            with self._database.writing() as session:
+                record_action(session, actor, _LEAVE_OUT, model, without=left_out)
         if not (waiting.added or waiting.corrected or waiting.removed):
             reasons = " ".join(notice.message for notice in waiting.warnings[1:])
             raise Conflict(f"No confirmed case is new to '{name}'. {reasons}".strip())
         stored = successor.store(rows, actor, waiting.warnings)
-        with self._database.writing() as session:
-            details = {"dataset": name, "version": stored.version, "without": left_out}
-            record_action(session, actor, _EXTEND, model, **details)
         changes = waiting.model_dump(include=set(Changes.model_fields))
         return Extended(**dict(stored), **changes)
 
@@ -151,8 +151,8 @@ def _suppliers(case: ConfirmedCase) -> tuple[str, str]:
 
 
 def _last_left_out(session: Session, model: str) -> set[str]:
-    extensions = sa.select(ActionRow.details).filter_by(action=_EXTEND, subject=model)
-    last = session.scalar(extensions.order_by(ActionRow.id.desc()).limit(1))
+    choices = sa.select(ActionRow.details).filter_by(action=_LEAVE_OUT, subject=model)
+    last = session.scalar(choices.order_by(ActionRow.id.desc()).limit(1))
     return set(last["without"] if last else ())
 
 
