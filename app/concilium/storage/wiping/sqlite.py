@@ -14,7 +14,7 @@ from filelock import FileLock
 from concilium.storage.database import WAIT_SECONDS, Database
 from concilium.storage.wiping.leftovers import Blocked, giving_way
 
-PAGES_A_COMMIT = 1000
+PAGES_A_COMMIT = 2000
 # Other pages begin with a page number, whose first byte is 0 or 1 in a file of fewer pages.
 _MOST_PAGES = 2**25
 # Writers wait while the log is being emptied, and that in turn waits for readers.
@@ -30,19 +30,25 @@ def _number(offset: int) -> str:
 
 # https://sqlite.org/fileformat2.html#b_tree_pages: a header of 12 bytes (types 2 and 5) or 8 (10
 # and 13), two bytes for each cell, the unused middle, and the cells. Page 1 holds only the schema.
+_STALE_PAGES = f"""
+    SELECT pgno, data, {_number(5)} AS cells,
+        iif(substr(data, 1, 1) < x'0a', 12, 8) + 2 * {_number(3)} AS middle
+    FROM {{numbers}} CROSS JOIN sqlite_dbpage ON pgno = value
+    WHERE substr(data, 1, 1) IN (x'02', x'05', x'0a', x'0d') AND cells > middle
+        AND substr(data, middle + 1, cells - middle) != zeroblob(cells - middle)
+"""
+# The search needs no lock, since a clean page can only gain copies of rows that are still there.
 # An INSERT replaces the page; an UPDATE would be planned as a scan of every page.
 _ZERO_MIDDLES = f"""
-WITH pages AS (
-    SELECT pgno AS number, data AS old, {_number(5)} AS cells,
-        iif(substr(data, 1, 1) < x'0a', 12, 8) + 2 * {_number(3)} AS middle
-    FROM generate_series({{first}}, {{last}}) CROSS JOIN sqlite_dbpage ON pgno = value
-    WHERE substr(data, 1, 1) IN (x'02', x'05', x'0a', x'0d')
-)
-INSERT INTO sqlite_dbpage (pgno, data)
-SELECT number,
-    CAST(substr(old, 1, middle) || zeroblob(cells - middle) || substr(old, cells + 1) AS BLOB)
-FROM pages
-WHERE cells > middle AND substr(old, middle + 1, cells - middle) != zeroblob(cells - middle)
+    PRAGMA temp_store = MEMORY;
+    CREATE TEMP TABLE found AS SELECT pgno AS value
+    FROM ({_STALE_PAGES.format(numbers="generate_series({first}, {last})")});
+    BEGIN IMMEDIATE;
+    INSERT INTO sqlite_dbpage (pgno, data)
+    SELECT pgno,
+        CAST(substr(data, 1, middle) || zeroblob(cells - middle) || substr(data, cells + 1) AS BLOB)
+    FROM ({_STALE_PAGES.format(numbers="found")});
+    COMMIT
 """
 
 
@@ -60,8 +66,7 @@ def wipe(database: Database) -> None:
     for first in range(2, pages + 1, PAGES_A_COMMIT):
         last = min(first + PAGES_A_COMMIT - 1, pages)
         with giving_way():
-            zeroing = _ZERO_MIDDLES.format(first=first, last=last)
-            _in_shell(database, f"BEGIN IMMEDIATE; {zeroing}; COMMIT", WAIT_SECONDS)
+            _in_shell(database, _ZERO_MIDDLES.format(first=first, last=last), WAIT_SECONDS)
             database.checkpoint_if_due()
     _empty_log(database)
 
