@@ -184,7 +184,8 @@ def test_an_explanation_of_4000_features_takes_little_memory(site, open_site):
     names, values = [f"x{n}" for n in range(4000)], np.random.default_rng(0).random((60, 4000))
     rows = (f"{','.join(map(str, row.round(3)))},{'ab'[n % 2]}" for n, row in enumerate(values))
     ok(clinic.register("\n".join([f"{','.join(names)},diagnosis", *rows]).encode(), "wide"))
-    clinic.train("wide", dataset="wide")
+    job = ok(clinic.submit("wide", dataset="wide"))
+    eventually(lambda: clinic.job(job)["finished_at"] or time.sleep(1), seconds=600)
     case = dict(zip(names, values[0].tolist(), strict=True))
     ok(clinic.predict(case, "wide", version=1))
     Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # Forgets the peak so far.
