@@ -58,6 +58,8 @@ def test_patients_elsewhere_who_match_on_a_few_tests_are_not_taken_for_training_
     model = fit_model(training, logistic(features=["x0", "x1"]))
     report = validate(model, fresh, training)
     assert (report.design.rows, "cannot be seen" in report.notes[-1]) == (300, True)
+    whole = clinic(300, 2, width=6)
+    assert validate(model, table(whole.X.round(1), whole.y), training).design.patients == 300
     with pytest.raises(InvalidInput, match="Every row"):
         validate(model, table(training.X[:, :2], training.y), training)
 

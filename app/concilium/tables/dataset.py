@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -49,6 +49,8 @@ class Dataset:
     patients: NDArray[Any] | None = None
     constants: Constants | None = None
     context: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    settled_groups: Ints | None = None
+    """`groups`, from when the rows had more features: on fewer, different patients look alike."""
 
     def __post_init__(self) -> None:
         if not self.context.size:
@@ -62,7 +64,9 @@ class Dataset:
     @cached_property
     def groups(self) -> Ints:
         """Rows that must share a fold: a patient's where declared, otherwise identical ones."""
-        return identity.groups(self)
+        if self.settled_groups is None:
+            return identity.groups(self)
+        return np.unique(self.settled_groups, return_inverse=True)[1].astype(np.int64)
 
     @cached_property
     def coarse(self) -> bool:
@@ -109,7 +113,8 @@ class Dataset:
         patients = None if self.patients is None else self.patients[rows]
         constants = self.constants and self.constants._replace(X=self.constants.X[rows])
         X, y, context = self.X[rows], self.y[rows], self.context[rows]
-        return replace(self, X=X, y=y, patients=patients, constants=constants, context=context)
+        settled = None if self.settled_groups is None else self.settled_groups[rows]
+        return type(self)(self.schema, X, y, patients, constants, context, settled)
 
     def aligned_to(self, schema: Schema) -> tuple["Dataset", list[Notice]]:
         """These rows, coded for the features and classes of another dataset's model.
@@ -121,7 +126,8 @@ class Dataset:
         y = align_classes(self.y, self.schema.classes, schema.classes)
         notices += unmatched_patients(self.schema, schema)
         schema, context = align_context(columns, self.schema, schema)
-        return Dataset(schema, X, y, self.patients, context=context), notices
+        settled = self.groups if X.shape[1] < self.X.shape[1] else self.settled_groups
+        return Dataset(schema, X, y, self.patients, None, context, settled), notices
 
     def to_bytes(self) -> bytes:
         """A zlib stream of one safetensors file: the arrays by column, and JSON as `about`."""

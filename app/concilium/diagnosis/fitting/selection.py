@@ -73,8 +73,7 @@ class Candidates:
             schema.model_copy(update=changes),
             np.ascontiguousarray(dataset.X[:, kept]),
             dataset.y,
-            # On a few features different patients look alike, so who is who is settled here.
-            patients=dataset.groups.astype(str),
+            settled_groups=dataset.groups,
         )
 
 
