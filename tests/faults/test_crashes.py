@@ -15,7 +15,8 @@ WATCHFUL = {"CONCILIUM_WORKER_SILENCE_SECONDS": "2"}
 def kill(worker):
     processes = worker.descendants()
     worker.kill()
-    eventually(lambda: all_ended(processes), seconds=10)
+    # A child that is still importing notices only afterwards, and runs at low priority.
+    eventually(lambda: all_ended(processes), seconds=60)
 
 
 def test_every_answer_has_its_record_after_20_kills(site, open_site):
@@ -51,9 +52,11 @@ def test_a_worker_killed_at_any_stage_leaves_one_version(site):
         job = ok(clinic.submit(params={"n_members": 30}))
         while not reached(clinic.job(job)):
             time.sleep(0.005)
-        with site.database() as database, database.writing():
-            if reached is stages[3]:
+        if reached is stages[3]:
+            with site.database() as database, database.writing():
                 time.sleep(1)  # It is now waiting for this lock, to publish.
+                kill(worker)
+        else:
             kill(worker)
         worker = site.start("worker", **WATCHFUL)
 
