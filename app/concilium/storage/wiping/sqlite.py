@@ -14,7 +14,7 @@ from filelock import FileLock
 from concilium.storage.database import WAIT_SECONDS, Database
 from concilium.storage.wiping.leftovers import Blocked, giving_way
 
-PAGES_A_COMMIT = 2000
+PAGES_A_COMMIT = 1000
 # Other pages begin with a page number, whose first byte is 0 or 1 in a file of fewer pages.
 _MOST_PAGES = 2**25
 # Writers wait while the log is being emptied, and that in turn waits for readers.

@@ -17,7 +17,7 @@ from concilium.storage.rows.records import LeftoverRow, PredictionRow
 from concilium.storage.wiping import postgresql, sqlite
 from concilium.storage.wiping.leftovers import Blocked, giving_way, note_leftovers
 
-RECORDS_A_COMMIT = 200
+RECORDS_A_COMMIT = 100
 # Deletions closer together than this are taken for one, such as a purge that is still running.
 _LULL = timedelta(seconds=2)
 # Most obstacles are other requests, which are gone in a moment.
