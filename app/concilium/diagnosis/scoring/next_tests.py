@@ -22,6 +22,7 @@ _DRAWS_A_RESULT = 16
 _SHORTLIST, _LONG_LIST = 4, 30  # The latter where the mixture has no classes to judge by.
 _MOST_SCREENED = 100  # The model hardly relies on those that rank lower.
 _WORTHWHILE = 0.05  # The chance of changing the prediction, the set or the flag.
+_BEYOND_DOUBT = 0.9  # A rare class may enter the set and leave it while this holds.
 _RELIANCE_POWER = 1.5
 
 
@@ -129,9 +130,10 @@ class Adviser:
         settled, was_settled = self._settled(after), bool(self._settled(before)[0])
         changed = after.probabilities.argmax(axis=1) != before.probabilities.argmax()
         settles, changes = _chance(chances, settled), _chance(chances, changed)
+        rivalled = after.probabilities.max(axis=1) < _BEYOND_DOUBT
         effects = {
             "settles the diagnosis": 0.0 if was_settled else settles,
-            "reopens the diagnosis": 1 - settles if was_settled else 0.0,
+            "reopens the diagnosis": _chance(chances, ~settled & rivalled) if was_settled else 0.0,
             "changes the most probable diagnosis": changes,
         }
         found: NextTest = {
