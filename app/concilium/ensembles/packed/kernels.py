@@ -4,8 +4,11 @@ No kernel uses fast-math or BLAS: both may reorder a sum by the size of the batc
 get the same bits alone or among others.
 """
 
+import hashlib
 import math
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,7 +18,20 @@ from concilium.arrays import Floats
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+@cache
+def _edition() -> str:
+    """Changes with any kernel's source."""
+    package = Path(__file__).parents[2]
+    files = sorted([*package.glob("diagnosis/**/*.py"), *package.glob("ensembles/**/*.py")])
+    sources = (source for source in map(Path.read_bytes, files) if b"@kernel" in source)
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
 def kernel(function: Function) -> Function:
+    """Compile a function, and keep the code for the next process."""
+    # numba names its cache after the function, and notices a change only in that function's own
+    # file. After an upgrade it would go on calling the old code of kernels in other files.
+    function.__qualname__ += f"_{_edition()}"
     try:
         compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # No writable folder for the cache: compile in every process.
