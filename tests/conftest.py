@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import threading
 
 import pytest
 from starlette.testclient import TestClient
@@ -68,6 +69,10 @@ def services(backend, request, tmp_path):
         url = server.url(server.create_database(request.getfixturevalue("postgres_template")))
     services = Services(Settings(home=tmp_path, database_url=url))
     yield services
+    # One that outlived the test would open a connection that nothing closes.
+    for thread in threading.enumerate():
+        if thread.name in ("tidier", "warm-up", "wiper"):
+            thread.join(30)
     services.database.engine.dispose()
 
 

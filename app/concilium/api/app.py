@@ -32,7 +32,7 @@ def create_api(context: Context) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        threading.Thread(target=context.warm_up, daemon=True).start()
+        threading.Thread(target=context.warm_up, name="warm-up", daemon=True).start()
         with context.services.artifacts.tidying():
             yield
 

@@ -18,6 +18,7 @@ from concilium.evaluation.held_out import Withheld
 from concilium.tables.dataset import Dataset
 
 _WORK_UPS = 1000  # That one model's cutoffs are set on.
+_CELLS, _FEWEST_WORK_UPS = 300_000, 200  # A very wide table affords fewer.
 _REPORTED_ROWS = 500
 _MASKS = 50
 _DRAWS = 20  # Fewer than are served. Their noise widens the sets a little.
@@ -38,7 +39,8 @@ def try_withholding(
     """Vote on the `unseen` rows with few or many values hidden. They are `share` of all rows."""
     rng, classes = np.random.default_rng(seed), np.unique(dataset.y[unseen])
     # Each class has its own floor, so each gets as many.
-    each = math.ceil(share * _WORK_UPS / max(len(classes), 2))
+    work_ups = min(_WORK_UPS, max(_CELLS // dataset.X.shape[1], _FEWEST_WORK_UPS))
+    each = math.ceil(share * work_ups / max(len(classes), 2))
     by_class = [np.resize(rng.permutation(unseen[dataset.y[unseen] == k]), each) for k in classes]
     chosen, drawn = rng.permutation(np.concatenate(by_class)), voter.preprocessor.drawn
     n_masks, start, trials = min(math.ceil(share * _MASKS), len(chosen)), rng.random(), []

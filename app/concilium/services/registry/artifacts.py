@@ -103,7 +103,7 @@ class Artifacts:
                     self.tidy()
                 stopping.wait(TIDY_EVERY_SECONDS)
 
-        threading.Thread(target=keep_tidy, daemon=True).start()
+        threading.Thread(target=keep_tidy, name="tidier", daemon=True).start()
         try:
             yield
         finally:
