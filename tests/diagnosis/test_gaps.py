@@ -181,7 +181,7 @@ def test_the_most_telling_test_comes_first(fitted):
 def test_no_test_is_urged_once_the_case_is_plain(fitted):
     advice = suggest(fitted, x0=-1.0, x1=-1.0, x2=None, x3=None)
     assert [test["worthwhile"] for test in advice["next_tests"]] == [False, False]
-    assert advice["next_step"] == "No one remaining test is likely to change the answer."
+    assert advice["next_step"] == "No single remaining test is likely to change the answer."
     assert suggest(fitted)["next_tests"] == []
     assert [test["test"] for test in suggest(fitted, x0=">1", x1=None)["next_tests"]] == ["x1"]
 

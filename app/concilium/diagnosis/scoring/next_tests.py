@@ -49,12 +49,6 @@ class _Prospect(NamedTuple):
     chances: Floats  # (results,)
     after: Prediction
 
-    @property
-    def information(self) -> float:
-        probabilities = self.after.probabilities
-        fall = _entropy(self.chances @ probabilities) - self.chances @ _entropy(probabilities)
-        return max(float(fall), 0.0)
-
 
 class Adviser:
     def __init__(
@@ -92,7 +86,8 @@ class Adviser:
         """
         test = prospect.test
         reliance = float(self._reliance[test.columns].sum())
-        return math.sqrt((prospect.information + 1e-9) * reliance**_RELIANCE_POWER) / test.cost
+        information = _information(prospect.chances, prospect.after.probabilities)
+        return math.sqrt((information + 1e-9) * reliance**_RELIANCE_POWER) / test.cost
 
     def _screened(
         self, X: Floats, tests: list[Test], results: Draws, now: Prediction
@@ -121,46 +116,42 @@ class Adviser:
         return _Prospect(test, np.asarray(np.bincount(alike, results.weights), np.float64), after)
 
     def _described(self, prospect: _Prospect, now: Prediction, before: Decisions) -> NextTest:
-        after = self._decider.decide(*prospect.after)
+        test, after = prospect.test, self._decider.decide(*prospect.after)
         # A stated prevalence changes how likely each result is, too.
-        chances = prospect.chances * (
-            prospect.after.probabilities @ (before.probabilities / now.probabilities)[0]
-        )
+        restated = (before.probabilities / now.probabilities)[0]
+        chances = prospect.chances * (prospect.after.probabilities @ restated)
         chances /= chances.sum()
-        settled, was_settled = self._settled(after), bool(self._settled(before)[0])
-        changed = after.probabilities.argmax(axis=1) != before.probabilities.argmax()
-        settles, changes = _chance(chances, settled), _chance(chances, changed)
-        rivalled = after.probabilities.max(axis=1) < _BEYOND_DOUBT
-        effects = {
-            "settles the diagnosis": 0.0 if was_settled else settles,
-            "reopens the diagnosis": _chance(chances, ~settled & rivalled) if was_settled else 0.0,
-            "changes the most probable diagnosis": changes,
-        }
+
+        def chance(happens: Bools) -> float:
+            return min(float(chances @ happens), 1.0)
+
+        settled, was_settled = self._settled(after), self._settled(before)[0]
+        settles = chance(settled)
+        changes = chance(after.probabilities.argmax(axis=1) != before.probabilities.argmax())
+        if was_settled:
+            doubtful = after.probabilities.max(axis=1) < _BEYOND_DOUBT
+            effects = {"reopens the diagnosis": chance(~settled & doubtful)}
+        elif settles >= _WORTHWHILE:
+            effects = {"settles the diagnosis": settles}
+        else:
+            effects = {"rules a diagnosis out": chance(after.sets.sum(axis=1) < before.sets.sum())}
+        effects["changes the most probable diagnosis"] = changes
+        moves = None
+        if after.flags is not None and before.flags is not None:
+            moves = chance(after.flags != before.flags)
+            effects["lowers the flag" if before.flags[0] else "raises the flag"] = moves
         found: NextTest = {
-            "test": prospect.test.name,
-            "features": [self._names[j] for j in prospect.test.columns],
-            "cost": prospect.test.cost,
-            "information": _Prospect(
-                prospect.test, chances, Prediction(after[0], None)
-            ).information,
+            "test": test.name,
+            "features": [self._names[j] for j in test.columns],
+            "cost": test.cost,
+            "information": _information(chances, after.probabilities),
             "settles": settles,
             "changes_prediction": changes,
-            "worthwhile": False,
-            "message": "Unlikely to change the answer.",
+            "worthwhile": max(effects.values()) >= _WORTHWHILE,
+            "message": _in_words(effects),
         }
-        if after.flags is not None and before.flags is not None:
-            found["moves_flag"] = _chance(chances, after.flags != before.flags)
-            effects["lowers the flag" if before.flags[0] else "raises the flag"] = found[
-                "moves_flag"
-            ]
-        if not was_settled:
-            narrowed = after.sets.sum(axis=1) < before.sets.sum()
-            effects["rules a diagnosis out"] = _chance(chances, narrowed) * (settles < _WORTHWHILE)
-        if likely := [(what, chance) for what, chance in effects.items() if chance >= _WORTHWHILE]:
-            parts = (
-                f"{min(round(chance * 20) * 5, 95)}% that it {what}" for what, chance in likely
-            )
-            found["worthwhile"], found["message"] = True, f"A chance of about {'; '.join(parts)}."
+        if moves is not None:
+            found["moves_flag"] = moves
         return found
 
     def _settled(self, decisions: Decisions) -> Bools:
@@ -175,16 +166,27 @@ def _with(X: Floats, test: Test, results: Draws) -> Floats:
     return rows
 
 
-def _chance(chances: Floats, happens: Bools) -> float:
-    return min(float(chances @ happens), 1.0)
+def _information(chances: Floats, probabilities: Floats) -> float:
+    """The expected fall in entropy, given each result's chance and its answer."""
+    return max(float(_entropy(chances @ probabilities) - chances @ _entropy(probabilities)), 0.0)
 
 
 def _entropy(probabilities: Floats) -> Floats:
     return np.asarray(-(probabilities * np.log2(probabilities + 1e-300)).sum(axis=-1))
 
 
+def _in_words(effects: dict[str, float]) -> str:
+    """To the nearest 5%, and never as a certainty."""
+    likely = [
+        f"{min(round(chance * 20) * 5, 95)}% that it {effect}"
+        for effect, chance in effects.items()
+        if chance >= _WORTHWHILE
+    ]
+    return f"A chance of about {'; '.join(likely)}." if likely else "Unlikely to change the answer."
+
+
 def _next_step(tests: list[NextTest]) -> str:
     for test in tests:
         if test["worthwhile"]:
             return f"Most useful next: {test['test']}. {test['message']}"
-    return "No one remaining test is likely to change the answer."
+    return "No single remaining test is likely to change the answer."
