@@ -126,3 +126,11 @@ def test_external_validation_says_what_it_cannot_rule_out(model, clinic):
     unchecked = validate(model, clinic(50, 5), None)
     assert unchecked.design.overlap is None
     assert "not known" in unchecked.notes[-1]
+
+
+def test_a_validation_without_ids_never_claims_that_its_patients_are_new(model, clinic):
+    named = replace(clinic(100), patients=np.arange(100).astype(str).astype(object))
+    report = validate(model, clinic(60, seed=7), named)
+    assert (report.design.overlap, report.design.returning) == (0, None)
+    assert "cannot be seen" in report.summary[0]
+    assert "none of them" not in report.summary[0]

@@ -13,9 +13,8 @@ def open_site():
         clinic = site.clinic(server := site.serve(*arguments, **options), site.admin_key())
         clinic.register()
         job = ok(clinic.submit(promote=True))
-        services = Services(
-            site.settings
-        )  # Here, since a worker takes longer to start than to fit.
+        # Here, since a worker takes longer to start than to fit.
+        services = Services(site.settings)
         services.attempts.start(job["id"])
         execute(services, job["id"])
         services.database.engine.dispose()

@@ -56,6 +56,7 @@ def unseen_rows(
             "The training rows are not at hand, so whether these rows overlap them is not known."
         )
     same, known = np.zeros((2, len(aligned.y)), dtype=bool)
+    matched = True
     for earlier in [*also_seen] if training is None else [training, *also_seen]:
         ours, theirs = on_common_features(external, earlier, model.schema)
         met = seen(ours, theirs)
@@ -63,7 +64,9 @@ def unseen_rows(
         if by_chance:
             met = met._replace(row=met.row & met.patient)
         same, known = same | met.row, known | met.either
-        if (theirs.coarse or by_chance) and not (patients_of(ours) and patients_of(theirs)):
+        both_name_patients = bool(patients_of(ours) and patients_of(theirs))
+        matched &= both_name_patients
+        if (theirs.coarse or by_chance) and not both_name_patients:
             notes.append(
                 "Many patients have the same values, so without patient ids a partial overlap "
                 "with the training rows cannot be seen."
@@ -79,7 +82,7 @@ def unseen_rows(
         "rows": np.flatnonzero(~known),
         "notes": list(dict.fromkeys(notes)),
         "overlap": int(known.sum()) if training or known.any() else None,
-        "returning": int((known & ~same).sum()),
+        "returning": int((known & ~same).sum()) or (0 if matched else None),
     }
     return Unseen(aligned.take(~known), about)
 

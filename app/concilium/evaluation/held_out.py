@@ -72,8 +72,8 @@ class HeldOut:
     """Each class's share at the site of use. Rows are weighted to match it."""
     overlap: int | None = None
     """For an external dataset, how many rows were left out for being in the training set too."""
-    returning: int = 0
-    """How many of those were other visits of the training set's patients."""
+    returning: int | None = 0
+    """How many of those were other visits of the training set's patients; None without ids."""
     rows: Ints | None = None
     """(rows,): each row's place in the registered dataset, unless they are all of it."""
     design: DesignName = "random"

@@ -41,8 +41,10 @@ class Design(Result):
     )
     validation: DesignName | None = Field(None, description="What cross-validation held out")
     since: str | None = Field(None, description="By time: the first date that was tested")
-    returning: int = Field(
-        0, description="Rows of `overlap` that are other visits of the training set's patients"
+    returning: int | None = Field(
+        0,
+        description="Rows of `overlap` that are other visits of the training set's patients; "
+        "null unless both tables name their patients",
     )
 
     @property

@@ -56,14 +56,20 @@ def _tested_on(report: Report) -> str:
 def _overlap(design: Design) -> str:
     if design.overlap is None:
         return ""
+    unmatched = ""
+    if design.returning is None:
+        unmatched = (
+            ". Without patient ids in both tables, other visits of the patients it was trained on "
+            "cannot be seen, and would flatter it"
+        )
     if design.overlap == 0:
-        return ", none of them in its training set"
-    same, left_out = design.overlap - design.returning, []
+        return unmatched or ", none of them in its training set"
+    same, left_out = design.overlap - (design.returning or 0), []
     if same:
         left_out.append(f"{same:,} more that it was trained on")
     if design.returning:
         left_out.append(f"{plural(design.returning, 'other visit')} of patients it was trained on")
-    return f", leaving out {' and '.join(left_out)}"
+    return f", leaving out {' and '.join(left_out)}{unmatched}"
 
 
 def _how_good(report: Report) -> str:
