@@ -6,6 +6,7 @@ import pytest
 from concilium.diagnosis.scoring.explanation import shapley_values, typical_row
 from concilium.diagnosis.scoring.mixture import Draws
 from concilium.diagnosis.scoring.predictor import average
+from concilium.diagnosis.training import fit_model
 from concilium.tables.cases import Case
 
 
@@ -81,6 +82,12 @@ def test_a_wide_case_with_gaps_is_explained_in_few_rows_and_still_adds_up():
 def test_the_estimate_is_the_same_every_time():
     arguments = (lambda X: np.tanh(X.sum(axis=1)), np.linspace(-1, 2, 30), np.zeros(30))
     assert np.array_equal(shapley_of(*arguments)[0], shapley_of(*arguments)[0])
+
+
+def test_the_typical_case_is_a_valid_request_with_columns_of_0_and_1(table, recipe):
+    X = np.random.default_rng(0).permuted(np.tile([[0.0], [1.0]], (20, 2)), axis=0)
+    model = fit_model(table(X, np.arange(40) % 2), recipe(2))
+    assert set(model.encoder.encode(model.typical_case()).row) <= {0, 1}
 
 
 def test_the_baseline_is_not_the_middle_patient(table):

@@ -130,5 +130,5 @@ def _complete(fitted: Fitted, fitter: Fitter) -> Model:
         fitted.cutoffs,
         novelty,
         relied_on,
-        typical_row(dataset),
+        typical_row(replace(dataset, schema=schema)),
     )

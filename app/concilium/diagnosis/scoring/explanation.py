@@ -22,7 +22,7 @@ def typical_row(dataset: Dataset) -> Floats:
     medians, means = np.full((2, dataset.X.shape[1]), np.nan)
     for j, feature in enumerate(dataset.schema.features):
         seen = dataset.X[~np.isnan(dataset.X[:, j]), j]
-        if seen.size and feature.type == "category":
+        if seen.size and (feature.type == "category" or feature.binary):
             medians[j] = means[j] = np.bincount(seen.astype(np.int64)).argmax()
         elif seen.size:
             medians[j], means[j] = np.median(seen), seen.mean()
