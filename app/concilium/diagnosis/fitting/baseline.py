@@ -8,6 +8,7 @@ from concilium.arrays import Floats
 from concilium.diagnosis.fitting.calibrating import keep_calibration
 from concilium.diagnosis.fitting.mixing import fit_mixture
 from concilium.diagnosis.fitting.selection import Candidates
+from concilium.diagnosis.fitting.withholding import predict_fold
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.predictor import Predictor
 from concilium.diagnosis.scoring.preprocessing import Preprocessor
@@ -49,4 +50,5 @@ def _logistic(training: Dataset, test: Dataset, recipe: Recipe) -> Floats:
     )
     if not np.isnan(test.X).any():
         return calibration.apply(voter.predict_proba(test.X))
-    return Predictor(voter, calibration, fit_mixture(training)).predict(test.X).probabilities
+    predictor = Predictor(voter, calibration, fit_mixture(training))
+    return predict_fold(predictor, test.X).probabilities

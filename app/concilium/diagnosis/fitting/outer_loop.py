@@ -14,7 +14,7 @@ from concilium.diagnosis.fitting.designs import Plan, Split
 from concilium.diagnosis.fitting.fitter import Fitted, Fitter
 from concilium.diagnosis.fitting.importance import importance
 from concilium.diagnosis.fitting.progress import Meter
-from concilium.diagnosis.fitting.withholding import withheld_steps
+from concilium.diagnosis.fitting.withholding import predict_fold, withheld_steps
 from concilium.diagnosis.recipe import Recipe
 from concilium.diagnosis.scoring.cutoffs import flag_notes
 from concilium.diagnosis.scoring.decisions import Decider, Decisions
@@ -84,7 +84,7 @@ def judge(
     steps = withheld_steps(predictor, decider, test, share)
     return Tested(
         rows,
-        decider.decide(*predictor.predict(test.X)),
+        decider.decide(*predict_fold(predictor, test.X)),
         {feature.name: rise for feature, rise in zip(test.schema.features, rises, strict=True)},
         member_diversity(predictor.voter, test),
         fitted.cutoffs.floors,

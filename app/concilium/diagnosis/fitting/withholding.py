@@ -10,15 +10,16 @@ from concilium.arrays import Floats, Ints
 from concilium.diagnosis.scoring.calibration import Calibration
 from concilium.diagnosis.scoring.cutoffs import PartialWorkUps
 from concilium.diagnosis.scoring.decisions import Decider
-from concilium.diagnosis.scoring.mixture import Draws, Mixture
+from concilium.diagnosis.scoring.mixture import DRAWS, Draws, Mixture
 from concilium.diagnosis.scoring.next_tests import tests_of
-from concilium.diagnosis.scoring.predictor import Predictor, average
+from concilium.diagnosis.scoring.predictor import Prediction, Predictor, average
 from concilium.diagnosis.scoring.voter import Voter
 from concilium.evaluation.held_out import Withheld
 from concilium.tables.dataset import Dataset
 
 _WORK_UPS = 1000  # That one model's cutoffs are set on.
 _CELLS, _FEWEST_WORK_UPS = 300_000, 200  # A very wide table affords fewer.
+_LONG_FOLD = 4000
 _REPORTED_ROWS = 500
 _MASKS = 50
 _DRAWS = 20  # Fewer than are served. Their noise widens the sets a little.
@@ -66,6 +67,11 @@ def pooled(trials: Sequence[Trial], calibration: Calibration) -> PartialWorkUps:
     return PartialWorkUps(
         *map(np.concatenate, zip((none, none, no_rows, no_rows), *parts, strict=True))
     )
+
+
+def predict_fold(predictor: Predictor, X: Floats) -> Prediction:
+    """As served, but a long table's gaps get fewer draws, whose noise costs a little log loss."""
+    return predictor.predict(X, most=DRAWS if len(X) <= _LONG_FOLD else _DRAWS)
 
 
 def withheld_steps(

@@ -18,6 +18,7 @@ ROWS_TO_SIZE = 2000
 
 _CELLS = 60_000_000
 _MOST_TREES = 900  # Rounds times classes, which is what a case costs to serve.
+_ROWS_FOR_DEEP = 30_000  # On more, shallow trees take too many rounds to be worth trying.
 _PATIENCE = 15
 _FEWEST_CODES, _MOST_CODES = 32, 10_000
 _MOST_CODED = 8
@@ -85,16 +86,17 @@ class Booster:
         return booster, rates
 
 
-_SIZES = Booster(), Booster(leaves=31, least_rows=20, penalty=10, rate=0.1, by_patient=False)
+_DEEP = Booster(leaves=31, least_rows=20, penalty=10, rate=0.1, by_patient=False)
 
 
 def sized(sample: TrainingRows, unseen: TrainingRows) -> Booster:
     """The best on the unseen rows: shallow or deep trees, with or without the codes' rates."""
-    loss, best = min(size.stopped(sample, unseen) for size in _SIZES)
+    sizes = (_DEEP,) if len(sample.y) > _ROWS_FOR_DEEP else (Booster(), _DEEP)
+    loss, best = min(size.stopped(sample, unseen) for size in sizes)
     roughness = {j: _roughness(column, sample) for j, column in enumerate(sample.X.T)}
     rough = sorted(filter(lambda j: roughness[j] > 5, roughness), key=lambda j: -roughness[j])
     if coded := tuple(rough[:_MOST_CODED]):
-        recoded = (replace(size, coded=coded).stopped(sample, unseen) for size in _SIZES)
+        recoded = (replace(size, coded=coded).stopped(sample, unseen) for size in sizes)
         best = min((loss, best), *recoded)[1]
     return best
 
